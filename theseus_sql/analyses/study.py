@@ -138,10 +138,10 @@ def as_list(specs: Any) -> list[Spec]:
 
 
 def unit_name(unit: Unit) -> str | None:
-    return " and ".join(map(describe, _unit_specs(unit))) or None
+    return " and ".join(map(describe, unit_specs(unit))) or None
 
 
-def _unit_specs(unit: Unit) -> list[Spec]:
+def unit_specs(unit: Unit) -> list[Spec]:
     return [] if unit is None or unit is False else as_list(unit)
 
 
@@ -155,5 +155,5 @@ def _rows(
 ) -> Rows:
     check_choice("missing", missing, (None, "drop", "zero"))
     check_choice("binomial", binomial, (False, True))
-    units = tuple(group_column(table, spec, "unit") for spec in _unit_specs(unit))
+    units = tuple(group_column(table, spec, "unit") for spec in unit_specs(unit))
     return Rows(table, by, (), tuple(metrics), units, (), missing, binomial)

@@ -5,24 +5,28 @@ from __future__ import annotations
 import os
 from typing import Any
 
+import ibis.expr.operations as ops
 import ibis.expr.types as ir
 
 from theseus_sql.errors import InputError
 from theseus_sql.sources.databases import connect, find_table, split_name
-from theseus_sql.sources.files import is_path, open_path
+from theseus_sql.sources.files import Files, is_path
 from theseus_sql.sources.frames import is_frame, open_frame
 from theseus_sql.sources.local import set_memory_limit
-from theseus_sql.sources.mentions import Words, words_of
-from theseus_sql.sources.origins import category_order, named_metric, same_engine
+from theseus_sql.sources.mentions import EVERY_COLUMN, Words, is_mentioned, words_of
+from theseus_sql.sources.origins import category_order, named_metric, origin_of, same_engine
 from theseus_sql.sources.spark import is_spark, open_spark_frame
 
 __all__ = [
+    "EVERY_COLUMN",
+    "Source",
     "category_order",
     "named_metric",
     "same_engine",
     "set_memory_limit",
     "table",
     "table_for",
+    "widened",
 ]
 
 DB_VARIABLE = "THESEUS_SQL_DB"
@@ -46,14 +50,53 @@ def table_for(data: Any, specs: Any, db: Any = None, **read_options: Any) -> ir.
     return _table(data, db, read_options, words_of(specs))
 
 
+class Source:
+    """Data for several questions, of which the first is often the only one.
+
+    A large CSV file is parsed when that is asked, and only in its columns. If a later one needs
+    others, the file is parsed once more, whole.
+    """
+
+    def __init__(self, data: Any) -> None:
+        found = _find(data, None, {})
+        self._found = found.open(None) if isinstance(found, Files) and not found.is_slow else found
+
+    @property
+    def is_open(self) -> bool:
+        return not isinstance(self._found, Files)
+
+    def table(self, specs: Any) -> ir.Table:
+        """The same table as the last time, if it has the columns in `specs`."""
+        if isinstance(self._found, Files):
+            self._found = self._found.open(words_of(specs))
+        else:
+            self._found = widened(self._found, specs)
+        return self._found
+
+
+def widened(table: ir.Table, specs: Any) -> ir.Table:
+    """`table`, or the same rows of its whole file if `specs` may use a column that was not read."""
+    words = words_of(specs)
+    for stored in table.op().find(ops.DatabaseTable):
+        origin = origin_of(stored)
+        if origin.whole and (words is None or any(is_mentioned(n, words) for n in origin.unread)):
+            table = table.op().replace({stored: origin.whole().op()}).to_expr()
+    return table
+
+
 def _table(data: Any, db: Any, read_options: dict[str, Any], words: Words | None) -> ir.Table:
+    found = _find(data, db, read_options)
+    return found.open(words) if isinstance(found, Files) else found
+
+
+def _find(data: Any, db: Any, read_options: dict[str, Any]) -> ir.Table | Files:
     options = {key: value for key, value in read_options.items() if value not in (None, (), [])}
     if isinstance(data, str | os.PathLike):
         name = os.fspath(data)
         if db is None and isinstance(data, str) and not is_path(name):
             db = os.environ.get(DB_VARIABLE) or None
         if db is None:
-            return open_path(name, options, words)
+            return Files.find(name, options)
         _refuse(options, "a database table")
         parts = split_name(name)
         return find_table(connect(db), parts)

@@ -8,8 +8,9 @@ import os
 import re
 import weakref
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from functools import cache
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,7 +25,7 @@ from theseus_sql.sources.failures import redact, reporting
 from theseus_sql.sources.frames import dictionary_order, enum_order, open_frame
 from theseus_sql.sources.mentions import Words
 from theseus_sql.sources.options import VALUE_OPTIONS, ReadOptions, read_options
-from theseus_sql.sources.origins import Order, Origin, remember
+from theseus_sql.sources.origins import Order, Origin, origin_of, remember
 from theseus_sql.sources.texts import open_csv, open_json
 from theseus_sql.sources.workbooks import open_workbook
 
@@ -92,6 +93,7 @@ _FORMATS = (
     _Format("Arrow", (".arrow", ".feather"), (), _open_arrow),
     _DATABASE,
 )
+_QUICK_BYTES = 2**20
 _open: weakref.WeakValueDictionary[object, ops.Relation] = weakref.WeakValueDictionary()
 
 
@@ -102,23 +104,59 @@ def is_path(name: str) -> bool:
     return os.path.exists(name) or bool(re.search(r"[/\\*?]", name) or _by_suffix(Path(name)))
 
 
-def open_path(name: str, given: dict[str, Any], words: Words | None) -> ir.Table:
-    shown = repr(redact(name))
-    with reporting(DataError, f"Cannot read {shown}", "check that the file is whole and readable"):
-        paths = _expand(name, shown)
-        kinds = {_format(path) for path in paths}
-        if len(kinds) > 1:
-            mixed = " and ".join(sorted(kind.name for kind in kinds))
-            raise InputError(f"{shown} holds {mixed}; pick one with a glob such as '*.parquet'.")
-        kind = kinds.pop()
-        options = read_options(given, kind.options, kind.name)
+@dataclass(frozen=True)
+class Files:
+    """Files of one format, as they were when they were found."""
+
+    kind: _Format
+    paths: Sequence[Path]
+    versions: tuple[object, ...]
+    label: str
+    shown: str
+    options: ReadOptions
+
+    @classmethod
+    def find(cls, name: str, given: dict[str, Any]) -> Files:
+        shown = repr(redact(name))
+        with _reading(shown):
+            paths = _expand(name, shown)
+            kinds = {_format(path) for path in paths}
+            if len(kinds) > 1:
+                mixed = " and ".join(sorted(kind.name for kind in kinds))
+                raise InputError(
+                    f"{shown} holds {mixed}; pick one with a glob such as '*.parquet'."
+                )
+            kind = kinds.pop()
+            options = read_options(given, kind.options, kind.name)
+            return cls(kind, paths, tuple(map(_version, paths)), _label(name), shown, options)
+
+    @property
+    def is_slow(self) -> bool:
+        """Whether it pays to parse only some of the columns."""
+        return self.kind is _CSV and sum(path.stat().st_size for path in self.paths) > _QUICK_BYTES
+
+    def open(self, words: Words | None) -> ir.Table:
+        """The table. Of CSV files, only the columns that `words` mention may have been read."""
         # While a table is in use, its unchanged files are not parsed again.
-        versions = tuple(map(_version, paths))
-        if kind is _CSV and (options, versions) not in _open:
-            options = replace(options, words=words)
-        if (known := _open.get(key := (options, versions))) is None:
-            known = _open[key] = kind.read(paths, _label(name), shown, options).op()
-        return known.to_expr()
+        options = replace(self.options, words=words if self.kind is _CSV else None)
+        for key in ((self.options, self.versions), (options, self.versions)):
+            if (known := _open.get(key)) is not None:
+                return known.to_expr()
+        with _reading(self.shown):
+            if tuple(_version(path) for path in self.paths if path.exists()) != self.versions:
+                raise DataError(
+                    f"{self.shown} has changed or gone since the analysis began; run it again, "
+                    "or begin with ts.table(path), which keeps the rows."
+                )
+            table = self.kind.read(self.paths, self.label, self.shown, options)
+        if (origin := origin_of(table.op())).unread:
+            origin.whole = cache(partial(self.open, None))
+        _open[options if origin.unread else self.options, self.versions] = table.op()
+        return table
+
+
+def _reading(shown: str) -> AbstractContextManager[None]:
+    return reporting(DataError, f"Cannot read {shown}", "check that the file is whole and readable")
 
 
 def _version(path: Path) -> object:

@@ -26,6 +26,9 @@ class Origin:
 
     order: Callable[[str], Order] | None = None
     metric: Callable[[str], str | None] | None = None
+    # Of a file that was parsed for one question: the columns left out, and how to get them all.
+    unread: tuple[str, ...] = ()
+    whole: Callable[[], ir.Table] | None = None
 
 
 # Both are keyed by identity, since Ibis takes any two in-memory connections to be equal.
@@ -39,6 +42,10 @@ def remember(table: ir.Table, origin: Origin) -> ir.Table:
     _origins[key] = origin
     weakref.finalize(table.op(), _origins.pop, key, None)
     return table
+
+
+def origin_of(table: ops.Relation) -> Origin:
+    return _origins.get(id(table)) or Origin()
 
 
 def connection_of(backend: Any) -> Any:
@@ -90,9 +97,9 @@ def category_order(column: ir.Value) -> Order:
 
 
 def _stored_order(table: ops.PhysicalTable, name: str) -> Order:
-    origin = _origins.get(id(table))
+    origin = origin_of(table)
     with reporting(QueryError, f"Cannot read the categories of {name!r}", "open the table again"):
-        if origin and origin.order:
+        if origin.order:
             return origin.order(name)
         if isinstance(table, ops.InMemoryTable):
             frame = table.data.obj
@@ -116,5 +123,5 @@ def named_metric(table: ir.Table, text: object) -> str | None:
     op = table.op()
     while isinstance(op, ops.Filter | ops.Project | ops.DropColumns | ops.Sort | ops.Limit):
         op = op.parent
-    origin = _origins.get(id(op))
-    return origin.metric(text) if origin and origin.metric else None
+    origin = origin_of(op)
+    return origin.metric(text) if origin.metric else None

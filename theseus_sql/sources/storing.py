@@ -29,6 +29,7 @@ from theseus_sql.sources.drivers import run_duckdb
 from theseus_sql.sources.local import text
 from theseus_sql.sources.mentions import is_mentioned
 from theseus_sql.sources.options import ReadOptions
+from theseus_sql.sources.origins import Origin, remember
 from theseus_sql.sources.readings import MISSING, NOTHING, TEXT, readings
 
 _MISFIT = "a value does not fit its type"
@@ -73,7 +74,9 @@ def store(cells: Cells, label: str, shown: str, options: ReadOptions) -> ir.Tabl
             log_near_numbers(few, shown)
             unread = "CAST(error('this column was not read') AS VARCHAR)"
             listed = ", ".join(c.key if c.readings else unread for c in columns)
-            return local.publish(label, f"SELECT {listed} FROM {name}", cells.names, drop)
+            table = local.publish(label, f"SELECT {listed} FROM {name}", cells.names, drop)
+            left_out = itertools.compress(table.columns, (not c.readings for c in columns))
+            return remember(table, Origin(unread=tuple(left_out)))
 
         if not take_sample(con, source, columns):
             raise DataError(f"{shown} has column names but no rows; export it again.")

@@ -14,7 +14,7 @@ from theseus_sql.analyses.arrays import floats
 from theseus_sql.analyses.regression.accounts import Account, audit, settle
 from theseus_sql.analyses.regression.engine import InEngine
 from theseus_sql.analyses.regression.routes import Held, InMemory, Route
-from theseus_sql.analyses.study import Unit, as_list, group_column
+from theseus_sql.analyses.study import Unit, group_column, unit_specs
 from theseus_sql.errors import DataError, InputError
 from theseus_sql.formatting import counted, value_text
 from theseus_sql.limits import MAX_MODEL_TERMS
@@ -31,8 +31,8 @@ _RARELY_NEW = 0.1
 
 
 def read_model(data: Any, formula: str, unit: Unit = None) -> Model:
-    table = sources.table(data)
-    units = () if unit is None or unit is False else tuple(as_list(unit))
+    table = sources.Source(data).table((formula, unit))
+    units = tuple(unit_specs(unit))
     for spec in units:
         group_column(table, spec, "unit")
     return Model.read(table, formula, units)

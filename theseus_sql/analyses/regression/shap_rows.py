@@ -88,7 +88,7 @@ class Explainer:
 
     def _table_of(self, row: Any) -> ir.Table:
         if isinstance(row, Spec):
-            table = self.fitted.model.table
+            table = sources.widened(self.fitted.model.table, row)
             return table.filter(resolve_condition(table, row, "row"))
         if isinstance(row, Mapping | pd.Series):
             return sources.table(pd.DataFrame([dict(row)]))
