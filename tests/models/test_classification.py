@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
@@ -43,3 +44,9 @@ def test_held_out_rows_that_cannot_be_scored_are_counted(visits):
         fit.roc(held[held.y == 1])
     with pytest.raises(ts.InputError, match="threshold=50"):
         fit.confusion(50)
+
+
+def test_a_weak_model_has_a_smooth_curve():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"x": rng.normal(size=40_000), "y": rng.integers(2, size=40_000)})
+    assert len(ts.logit(frame, "y ~ x").roc().tidy()) > 200

@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
@@ -136,3 +137,43 @@ def test_no_prediction_for_a_null_or_a_new_category(visits):
     assert fit.predict(new).execute().isna().tolist() == [False, True, True, True, False]
     with pytest.raises(ts.InputError, match="x is text here but was a number"):
         fit.predict(new.astype(str))
+
+
+@pytest.mark.parametrize(("link", "curve"), [("logit", expit), ("probit", ndtr)])
+@pytest.mark.parametrize(("outcome", "weight"), [("y", None), ("wins / tries", "tries")])
+@pytest.mark.parametrize(
+    ("column", "values"),
+    [("x", [-40.0, -1.0, 0.3, 9.0]), ("x", [0.0, 1e6]), ("z", [0.01, 5.0]), ("user", [0, 7, 59])],
+)
+def test_an_additive_variable_against_every_row(
+    link, curve, outcome, weight, column, values, visits
+):
+    fit = getattr(ts, link)(visits, f"{outcome} ~ x + log(z) + I(z^2) + factor(user)")
+
+    def means(b):
+        frames = (visits.assign(**{column: value}) for value in values)
+        etas = (
+            b[0] + b[1] * f.x + b[2] * np.log(f.z) + b[3] * f.z**2 + np.append(0, b[4:])[f.user]
+            for f in frames
+        )
+        return np.array([np.average(curve(eta), weights=visits.get(weight)) for eta in etas])
+
+    found = fit.partial_dependence(column, values).tidy()
+    expected, errors = delta_method(fit, means)
+    assert_allclose(found.estimate, expected, rtol=0, atol=1e-12)
+    assert_allclose(found.std_error, errors, rtol=1e-4, atol=1e-11)
+
+
+@pytest.mark.parametrize("term", ["z", "log(z)", "sqrt(z)", "I(x / z)", "I(coalesce(z, 1))"])
+def test_nan_is_null_in_every_question(route, term, visits):
+    holes = visits.assign(z=visits.z.mask(visits.k == 0))
+    nan = pa.table(holes).set_column(2, "z", pa.array(holes.z.to_numpy()))
+    assert nan["z"].null_count == 0
+
+    def answers(data):
+        fit = ts.logit(data, f"y ~ plan + {term}")
+        tables = fit.tidy(), fit.marginal_effects(), fit.partial_dependence("plan").tidy()
+        numbers = fit.rows, fit.roc().auc, fit.predict().mean().execute(), fit.shap().base_value
+        return np.concatenate([numbers, *(table.estimate for table in tables)])
+
+    assert_allclose(answers(nan), answers(holes), rtol=1e-8)

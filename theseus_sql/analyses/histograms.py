@@ -14,7 +14,7 @@ from theseus_sql.analyses.scans import Request
 from theseus_sql.analyses.tally import Cells, Tally
 from theseus_sql.sources.execute import fetch
 from theseus_sql.sql import cells, keys
-from theseus_sql.sql.portable import with_nan
+from theseus_sql.sql.guards import with_nan
 from theseus_sql.stats.histogram import Histogram, first_grid
 from theseus_sql.summaries import Array, Grid, Spread, Sums
 

@@ -13,7 +13,8 @@ import ibis.expr.types as ir
 from theseus_sql.sql.coercion import real
 from theseus_sql.sql.engines import substr, theseus_md5
 from theseus_sql.sql.functions import balanced
-from theseus_sql.sql.portable import portable, with_nan
+from theseus_sql.sql.guards import with_nan
+from theseus_sql.sql.portable import portable
 from theseus_sql.sql.rows import LARGEST, all_of, any_of, day_of
 from theseus_sql.summaries import Cut, Grid, Piece
 

@@ -15,6 +15,7 @@ from ibis.common.exceptions import IbisError
 
 from theseus_sql.errors import InputError, TheseusError
 from theseus_sql.sql import coercion
+from theseus_sql.sql.guards import as_filter
 from theseus_sql.sql.names import match_column, near_matches, shown
 from theseus_sql.sql.portable import bottom_up, check_size, portable
 from theseus_sql.sql.syntax import NOT_ROW_LEVEL, TOO_DEEP, Refusal, read
@@ -33,12 +34,12 @@ def resolve(table: ir.Table, spec: Spec, argument: str) -> ir.Column:
 
 
 def resolve_condition(table: ir.Table, spec: Spec, argument: str) -> ir.BooleanColumn:
-    """As `resolve`, for a value that is true or false."""
+    """As `resolve`, for a condition whose NULL means no more than false."""
     with refusing(spec, argument):
         value = row_level(bind(table, spec))
         if not value.type().is_boolean():
             raise Refusal(f"it is {coercion.kind(value)}, not a condition; compare it with a value")
-        return value
+        return as_filter(value)
 
 
 def describe(spec: Spec) -> str:

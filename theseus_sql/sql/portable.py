@@ -13,6 +13,7 @@ import ibis.expr.types as ir
 
 from theseus_sql.limits import MAX_EXPRESSION_DEPTH, MAX_EXPRESSION_LENGTH
 from theseus_sql.sql import coercion as to
+from theseus_sql.sql.guards import without_nan
 from theseus_sql.sql.syntax import TOO_DEEP, Refusal
 
 # One level as typed becomes a few operations. Compilers overflow the stack at about twice this.
@@ -81,7 +82,7 @@ def _mend(op: ops.Value, changed: dict[str, Any] | None) -> ops.Value:
     if isinstance(op, ops.Field) or (
         isinstance(op, ops.Cast | ops.TryCast) and op.arg.dtype.is_string()
     ):
-        return _without_nan(op) if op.dtype.is_floating() else op
+        return without_nan(op) if op.dtype.is_floating() else op
     if isinstance(op, ops.Literal):
         return op if op.value is None else _exact(op)
     if isinstance(op, ops.Divide | ops.FloorDivide | ops.Modulus):
@@ -100,25 +101,6 @@ def _floats(branch: Any) -> Any:
     if isinstance(branch, tuple):
         return tuple(map(_floats, branch))
     return to.real(branch.to_expr()).op() if branch.dtype.is_integer() else branch
-
-
-def with_nan(value: ir.Value) -> ir.Value:
-    """`value` without an outer guard against NaN, for tests that NaN fails anyway.
-
-    `value <= c` is one on every engine, and the guard costs as much as the scan.
-    """
-    op = value.op()
-    if isinstance(op, ops.Cast):
-        return with_nan(op.arg.to_expr()).cast(op.to) if op.arg.dtype.is_floating() else value
-    guarded = isinstance(op, ops.IfElse) and op.dtype.is_floating()
-    return op.true_expr.to_expr() if guarded and op == _without_nan(op.true_expr) else value
-
-
-def _without_nan(op: ops.Value) -> ops.Value:
-    # Engines put NaN above every number or in no order, so it alone fails this test. SQLite has
-    # no isnan() and MySQL no infinity to compare with.
-    is_number = ops.LessEqual(ops.Negate(ops.Abs(op)), _ZERO)
-    return ops.IfElse(is_number, op, _NULL)
 
 
 def _exact(op: ops.Literal) -> ops.Value:
@@ -171,7 +153,3 @@ def _double(value: ir.Value) -> ir.Value:
     value = to.real(value)
     is_literal = isinstance(value.op(), ops.Literal)
     return ops.Cast(value, dtypes.float64).to_expr() if is_literal else value
-
-
-_ZERO = ibis.literal(0).op()
-_NULL = ibis.null().op()

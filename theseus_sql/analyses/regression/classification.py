@@ -168,6 +168,7 @@ def roc(fitted: Fitted, data: Any) -> Roc:
             f"{account.model.outcome.name} is the same in every usable row, so there is no ROC "
             "curve; use rows with both outcomes."
         )
+    scored = scores.in_bands(scored, *_where_scores_lie(fitted))
     query = scores.bands(scored, 1 / wins, 1 / losses)
     bands = fetch(query).sort_by("band")
     won, lost = floats(bands, "wins"), floats(bands, "losses")
@@ -196,10 +197,24 @@ def roc(fitted: Fitted, data: Any) -> Roc:
     return Roc(account, data is not None, query, *numbers, _curve=curve)  # type: ignore[misc]
 
 
+def _where_scores_lie(fitted: Fitted) -> tuple[float, float]:
+    """A centre and a unit, both round. A weak model's scores differ by far less than 1."""
+    account, link = fitted.route.account, fitted.link
+    wins, losses = account.successes + 0.5, account.trials - account.successes + 0.5
+    centre = np.array([link.quantile(wins / (wins + losses))])
+    plain, _, _ = link.likelihood(centre, np.array([wins - 0.5]), np.array([losses - 0.5]))
+    # Twice the gain in likelihood is about the information times the variance of the scores.
+    gain = abs(fitted.estimate.loglik - plain) + 1
+    spread = math.sqrt(2 * gain / (account.trials * link.information(centre)[0]))
+    unit = 2.0 ** min(math.ceil(math.log2(spread)), 0)
+    return round(centre[0] / unit) * unit, unit
+
+
 def _score(fitted: Fitted, data: Any) -> tuple[Account, ir.Table]:
     account, model = fitted.route.account, fitted.model
     if data is not None:
-        model, levels = model.on(sources.table(data)), fitted.design.levels
+        table = sources.table_for(data, [model.outcome.sql, *model.variables])
+        model, levels = model.on(table), fitted.design.levels
         new = [unseen(f, levels[key]) for key, f in model.factors.items() if f.is_category]
         account = audit(model, model.checks + new)
         model = account.model

@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from theseus_sql.analyses.display import Result, View
-from theseus_sql.analyses.regression.effects import mean_predictions, variable_means
 from theseus_sql.analyses.regression.fitted import Fitted
 from theseus_sql.analyses.regression.intake import labelled
+from theseus_sql.analyses.regression.predictions import mean_predictions
 from theseus_sql.errors import InputError, check_count
 from theseus_sql.limits import MAX_MODEL_TERMS
 from theseus_sql.sources.execute import fetch
@@ -114,12 +114,15 @@ def _distinct(fitted: Fitted, name: str, most: int) -> list[Any]:
 def _range(fitted: Fitted, name: str, n: int) -> list[Any]:
     """The values if they are few, else even steps that leave out far outliers."""
     # A look at the first rows spares collecting millions of distinct values.
-    first = fetch(scenarios.distinct_values(fitted.people.limit(10_000), name, n + 1))
+    first = fetch(scenarios.distinct_values(fitted.people.limit(10_000), name, n + 1))["value"]
     if len(first) <= n and len(values := _distinct(fitted, name, n)) <= n:
         return sorted(values)
-    mean = variable_means(fitted, [name])[name]
-    (found,) = fetch(scenarios.extent(fitted.people, name, mean)).to_pylist()
-    reach = 3 * math.sqrt(found["squares"] / fitted.route.account.trials)
+    # Sums about a typical value keep their digits.
+    typical = float(np.median(first.to_pylist() or values))
+    (found,) = fetch(scenarios.extent(fitted.people, name, typical)).to_pylist()
+    offset = found["sum"] / found["trials"]
+    mean = typical + offset
+    reach = 3 * math.sqrt(max(found["squares"] / found["trials"] - offset**2, 0))
     steps = np.linspace(max(found["low"], mean - reach), min(found["high"], mean + reach), n)
     if fitted.model.table[name].type().is_integer():
         return sorted({round(step) for step in steps})

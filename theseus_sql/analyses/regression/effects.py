@@ -1,4 +1,4 @@
-"""Marginal effects by variable, and mean predictions in scenarios, each with its gradient."""
+"""Marginal effects by variable, each with its gradient."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from theseus_sql.analyses.regression.fitted import Fitted
+from theseus_sql.analyses.regression.predictions import Estimates, mean_predictions
 from theseus_sql.analyses.regression.routes import sum_up
 from theseus_sql.sources.execute import fetch
 from theseus_sql.sql import coercion as to
@@ -27,9 +28,6 @@ from theseus_sql.summaries import Floats
 TITLES = {"overall": "Average marginal effects", "mean": "Marginal effects at the mean"}
 
 _UNDEFINED = "undefined_"
-
-# Values, and a row of gradient for each.
-Estimates = tuple[Floats, Floats]
 
 
 @dataclass(frozen=True)
@@ -69,33 +67,6 @@ def variable_means(fitted: Fitted, names: Sequence[str]) -> dict[str, float]:
         known = ((i, name) for i, name in enumerate(some) if sums[f"trials{i}"])
         means |= {name: sums[f"sum{i}"] / sums[f"trials{i}"] for i, name in known}
     return means
-
-
-def mean_predictions(
-    fitted: Fitted, change: Change, means: Mapping[str, float] | None = None
-) -> Estimates:
-    """The mean probability in each scenario; NaN where it is undefined for some row.
-
-    With `means`, it is instead the probability at the mean of each column of the design.
-    """
-    table, factors, values = scenarios.imagine(fitted.model, fitted.people, change, means or {})
-    rows = scenarios.defined(table, factors, fitted.design).select(**values)
-    cases, columns, total = change.indicators, fitted.design.columns, fitted.route.account.trials
-    if means is None:
-        rows = scenarios.with_response(rows, fitted.link.name, fitted.design, fitted.coefficients)
-        requests = (
-            Products("trials", cases),
-            Products("p", cases),
-            Products("slope", cases, columns),
-        )
-        trials, p, gradients = (sums / total for sums in sum_up(rows, *requests))
-    else:
-        averages = Products("trials", cases), Products("trials", cases, columns)
-        trials, x = (sums / total for sums in sum_up(rows, *averages))
-        p, density, _ = fitted.link.curve(x @ fitted.coefficients[:, None])
-        gradients = density * x
-    whole = np.where(trials > 1 - 1e-12, 1, np.nan)
-    return (p * whole)[:, 0], gradients * whole
 
 
 def _categories(fitted: Fitted) -> set[str | None]:

@@ -193,11 +193,13 @@ class Fit(Result):
         check_choice("type", type, ("response", "link"))
         fitted = self._fitted
         table = fitted.model.table if data is None else sources.table(data)
-        factors = fitted.model.factors_on(table)
-        values = {key: factor.usable() for key, factor in factors.items()}
+        factors = fitted.model.factors if data is None else fitted.model.factors_on(table)
+        values = {key: factor.lean().usable() for key, factor in factors.items()}
         eta = linear(values, fitted.design.columns, fitted.coefficients)
         value = eta if type == "link" else probability(self.link, eta)
-        return fitted.where_known(table, factors, value).name("prediction")
+        if data is not None or not factors:
+            value = fitted.where_known(table, factors, value)
+        return value.name("prediction")
 
     def marginal_effects(self, at: str = "overall") -> pd.DataFrame:
         """Each variable's effect on the probability, in the columns of `tidy`.

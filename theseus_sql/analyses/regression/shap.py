@@ -35,7 +35,7 @@ def explain(fitted: Fitted) -> Shap:
     if not model.factors:
         raise InputError("The model has only an intercept, so no variable has a SHAP value.")
     owner, people, total = shap.players(model.factors), fitted.people, fitted.route.account.trials
-    values = {key: factor.usable() for key, factor in model.factors_on(people).items()}
+    values = {key: factor.usable() for key, factor in model.own_factors(people).items()}
     rows = people.select(**values, trials=people[TRIALS])
     parts = list(dict.fromkeys([ONE, *shap.needed_means(design, owner), *design.columns]))
     means = dict(zip(parts, sum_up(rows, Products("trials", parts))[0][:, 0] / total, strict=True))
@@ -76,7 +76,7 @@ class Shap(Result):
 
     def table(self, data: Any = None) -> ir.Table:
         """`data`, or the fitted rows, with a column `shap_<variable>` for each variable."""
-        table = self._table(data)
+        table = sources.widened(self._table(data), sources.EVERY_COLUMN)
         return table.mutate(*self.columns(table).values())
 
     def plot(self, n: int = 10, ax: Axes | None = None) -> Axes:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -12,6 +12,7 @@ import ibis.expr.types as ir
 
 from theseus_sql.errors import InputError
 from theseus_sql.sql import coercion as to
+from theseus_sql.sql.guards import is_missing, lean, needed
 from theseus_sql.sql.keys import category
 from theseus_sql.sql.metric import parse_metric
 from theseus_sql.sql.models.design import Design, Term
@@ -69,16 +70,19 @@ class Factor:
     def with_value(self, value: ir.Value) -> Factor:
         return replace(self, value=value)
 
+    def lean(self, sure: Collection[str] = ()) -> Factor:
+        return self.with_value(lean(self.value, sure))
+
     def stored(self, value: ir.Value | None = None) -> ir.Value:
         return in_plain_type(self.value if value is None else value)
 
-    def usable(self, value: ir.Value | None = None) -> ir.Value:
+    def usable(self) -> ir.Value:
         """The value as `linear` takes it."""
-        return self.stored(value) if self.is_category else to.real(self.stored(value))
+        return self.stored() if self.is_category else to.real(self.stored())
 
     def unguarded(self, table: ir.Table) -> ir.Value:
         """The value without the test for NaN, which is slow, if it is a plain column."""
-        return self.value if self.column is None else table[self.column]
+        return lean(self.value) if self.column is None else table[self.column]
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,6 +104,7 @@ class Model:
     terms: tuple[Term, ...]
     intercept: bool
     units: tuple[Spec, ...] = ()
+    sure: frozenset[str] = frozenset()  # columns that hold no NaN, once rows have been checked
 
     @classmethod
     def read(cls, table: ir.Table, formula: str, units: tuple[Spec, ...] = ()) -> Model:
@@ -131,6 +136,10 @@ class Model:
         """The same model for other rows, which need no units."""
         bare = self._bound(table, self.outcome, {}, self.terms, self.intercept)
         return replace(bare, factors=self.factors_on(table))
+
+    def own_factors(self, table: ir.Table) -> dict[str, Factor]:
+        """The factors for a table made of the model's own rows."""
+        return {key: f.lean(self.sure) for key, f in self.factors_on(table).items()}
 
     def factors_on(self, table: ir.Table) -> dict[str, Factor]:
         factors = {key: Factor.read(table, old.piece) for key, old in self.factors.items()}
@@ -184,9 +193,9 @@ class Model:
         missing, infinite = [], []
         for key, factor in self.factors.items():
             state = "NULL" if factor.column else "NULL or undefined"
-            missing.append((key, Check(factor.value.isnull(), f"{factor.name} is {state}")))
+            missing.append((key, Check(is_missing(factor.value), f"{factor.name} is {state}")))
             if factor.value.type().is_floating():
-                fails = to.real(factor.value).abs() > double(LARGEST)
+                fails = to.real(lean(factor.value)).abs() > double(LARGEST)
                 remedy = "filter those rows out, or cap it"
                 infinite.append((key, Check(fails, f"{factor.name} is infinite", remedy)))
         return missing + infinite
@@ -196,16 +205,20 @@ class Model:
         return self.outcome_checks + [check for _, check in self.factor_checks]
 
     def passing(self, checks: Sequence[Check]) -> Model:
-        """The model on the rows that fail none of `checks`."""
-        if not checks:
-            return self
-        kept = self.table.filter(~any_of([check.fails for check in checks]))
-        pieces = {key: factor.piece for key, factor in self.factors.items()}
-        return self._bound(kept, self.outcome, pieces, self.terms, self.intercept, self.units)
+        """The model on the rows that pass every check, of which some fail only `checks`."""
+        model = self
+        if checks:
+            kept = self.table.filter(~any_of([check.fails for check in checks]))
+            pieces = {key: factor.piece for key, factor in self.factors.items()}
+            model = self._bound(kept, self.outcome, pieces, self.terms, self.intercept, self.units)
+        sure = frozenset().union(*(needed(factor.value) for factor in model.factors.values()))
+        return replace(
+            model, factors={k: f.lean(sure) for k, f in model.factors.items()}, sure=sure
+        )
 
     def rows(self, **more: ir.Value) -> ir.Table:
         """The factors under their keys, `successes` and any `trials`, for rows that passed."""
-        values = {key: f.usable(f.unguarded(self.table)) for key, f in self.factors.items()}
+        values = {key: f.usable() for key, f in self.factors.items()}
         values["successes"] = to.real(self.successes)
         if self.trials is not None:
             values["trials"] = to.real(self.trials)
@@ -226,6 +239,6 @@ def unseen(factor: Factor, levels: Iterable[Any]) -> Check:
 
 def can_predict(factors: Mapping[str, Factor], design: Design) -> ir.Value:
     """Whether a row has every factor, and only levels that have a coefficient."""
-    faults = [factor.stored().isnull() for factor in factors.values()]
+    faults = [is_missing(factor.stored()) for factor in factors.values()]
     faults += [unseen(f, design.levels[key]).fails for key, f in factors.items() if f.is_category]
     return ~any_of(faults) if faults else ibis.literal(True)

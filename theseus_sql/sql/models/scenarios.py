@@ -14,7 +14,7 @@ from theseus_sql.sql import coercion as to
 from theseus_sql.sql.engines import computed_once
 from theseus_sql.sql.models.design import Column, Design
 from theseus_sql.sql.models.linear import constant, double
-from theseus_sql.sql.models.links import with_curve
+from theseus_sql.sql.models.links import bounded, with_curve
 from theseus_sql.sql.models.model import Factor, Model, can_predict, in_plain_type
 from theseus_sql.sql.models.passes import at
 from theseus_sql.sql.parse import resolve
@@ -22,6 +22,7 @@ from theseus_sql.summaries import Floats
 
 # These stand beside the user's own column names.
 TRIALS, ROWS, _SCENARIO, _VALUE = (f"theseus_{n}" for n in ("trials", "rows", "scenario", "value"))
+_EDGE = 200
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,11 @@ class Change:
     @property
     def indicators(self) -> list[Column]:
         return [Column((("scenario", index),)) for index in range(len(self.values))]
+
+    def moved(self, model: Model) -> set[str]:
+        """The keys of the factors that it changes."""
+        factors = model.factors.items()
+        return {key for key, f in factors if key == self.key or self.column in f.variables}
 
 
 def population(model: Model, grouped: bool) -> ir.Table:
@@ -56,10 +62,17 @@ def moments(people: ir.Table, names: Sequence[str]) -> ir.Table:
     return people.aggregate(**sums)
 
 
-def extent(people: ir.Table, name: str, mean: float) -> ir.Table:
-    value = to.real(resolve(people, name, "column"))
-    square = people[TRIALS] * (value - double(mean)) * (value - double(mean))
-    return people.aggregate(low=value.min(), high=value.max(), squares=square.sum())
+def extent(people: ir.Table, name: str, centre: float) -> ir.Table:
+    """A variable's range, and its sums about `centre`."""
+    rows = people.select(TRIALS, value=to.real(resolve(people, name, "column")))
+    offset = rows.value - double(centre)
+    return rows.aggregate(
+        low=rows.value.min(),
+        high=rows.value.max(),
+        trials=(rows[TRIALS] * to.real(rows.value.notnull())).sum(),
+        sum=(rows[TRIALS] * offset).sum(),
+        squares=(rows[TRIALS] * offset * offset).sum(),
+    )
 
 
 def distinct_values(people: ir.Table, name: str, limit: int) -> ir.Table:
@@ -79,15 +92,14 @@ def imagine(
     if change is not None:
         if not means:
             # What the change leaves alone is computed once for a row, not for each scenario.
-            known = model.factors_on(table).items()
-            same = {key: f for key, f in known if change.column not in f.variables}
-            same.pop(str(change.key), None)
+            moved = change.moved(model)
+            same = {key: f for key, f in model.own_factors(table).items() if key not in moved}
             table = computed_once(table.mutate(**{_own(k): f.stored() for k, f in same.items()}))
         like = people[change.column] if change.column else model.factors[str(change.key)].stored()
         table = table.cross_join(_grid(change.values, like))
         if change.column:
             table = table.mutate(**{change.column: table[_VALUE]})
-    factors = model.keeping(key for key in model.factors if key not in same).factors_on(table)
+    factors = model.keeping(key for key in model.factors if key not in same).own_factors(table)
     factors |= {
         key: replace(f, value=table[_own(key)], column=_own(key)) for key, f in same.items()
     }
@@ -97,7 +109,7 @@ def imagine(
         kept = {key: factor for key, factor in factors.items() if factor.is_category}
         frozen = {_own(key): factor.value for key, factor in kept.items()}
         table = table.mutate(**frozen, **{name: double(mean) for name, mean in means.items()})
-        factors |= model.keeping(factors.keys() - kept.keys()).factors_on(table)
+        factors |= model.keeping(factors.keys() - kept.keys()).own_factors(table)
         factors |= {key: f.with_value(table[_own(key)]) for key, f in kept.items()}
     if change is not None:
         extra["scenario"] = table[_SCENARIO]
@@ -119,6 +131,16 @@ def with_response(rows: ir.Table, link: str, design: Design, coefficients: Float
     """`rows` with `p`, `slope` and `bend`, each summed over the row's trials."""
     rows = with_curve(at(rows, design.columns, coefficients), link)
     return rows.mutate(**{name: rows[name] * rows.trials for name in ("p", "slope", "bend")})
+
+
+def in_bands(
+    rows: ir.Table, columns: Sequence[Column], coefficients: Floats, per_unit: int
+) -> ir.Table:
+    """`rows` with the `band` of their linear predictor, and its `offset` from the middle."""
+    rows = at(rows, columns, coefficients)
+    rows = computed_once(rows.mutate(place=bounded(rows.eta, _EDGE) * per_unit))
+    rows = computed_once(rows.mutate(band=(rows.place + double(0.5)).floor()))
+    return computed_once(rows.mutate(offset=rows.place - to.real(rows.band)))
 
 
 def _grid(values: Sequence[Any], like: ir.Value) -> ir.Table:

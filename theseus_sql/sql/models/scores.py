@@ -24,14 +24,19 @@ def confusion(scored: ir.Table, cut: float) -> ir.Table:
     return rows.aggregate(by="flagged", wins=rows.wins.sum(), losses=rows.losses.sum())
 
 
-def _ranked(scored: ir.Table, win_share: float, loss_share: float, band: int | None) -> ir.Table:
+def in_bands(scored: ir.Table, centre: float, unit: float) -> ir.Table:
+    """Scored rows with a `band`, for scores that lie within a few of `unit` from `centre`."""
+    rows = _outcomes(scored)
+    place = bounded(rows.eta - double(centre), _EDGE * unit) * double(_BANDS_PER_UNIT / unit)
+    return rows.mutate(band=place.floor())
+
+
+def _ranked(rows: ir.Table, win_share: float, loss_share: float, band: int | None) -> ir.Table:
     """Each distinct score, with what is below it in its band.
 
     `gain` is how much sensitivity plus specificity rises when the threshold moves from the bottom
     of the band up to this score.
     """
-    rows = _outcomes(scored)
-    rows = rows.mutate(band=(bounded(rows.eta, _EDGE) * _BANDS_PER_UNIT).floor())
     if band is not None:
         rows = rows.filter(rows.band == band)
     ties = rows.aggregate(by=["band", "eta"], wins=rows.wins.sum(), losses=rows.losses.sum())
@@ -41,9 +46,9 @@ def _ranked(scored: ir.Table, win_share: float, loss_share: float, band: int | N
     return ties.mutate(gain=ties.beaten * double(loss_share) - ties.missed * double(win_share))
 
 
-def bands(scored: ir.Table, win_share: float, loss_share: float) -> ir.Table:
+def bands(rows: ir.Table, win_share: float, loss_share: float) -> ir.Table:
     """For each band: its totals, and the pairs within it that are in the right order."""
-    ties = _ranked(scored, win_share, loss_share, None)
+    ties = _ranked(rows, win_share, loss_share, None)
     return ties.aggregate(
         by="band",
         low=ties.eta.min(),
@@ -55,8 +60,8 @@ def bands(scored: ir.Table, win_share: float, loss_share: float) -> ir.Table:
 
 
 def best_cut(
-    scored: ir.Table, win_share: float, loss_share: float, band: int, gain: float
+    rows: ir.Table, win_share: float, loss_share: float, band: int, gain: float
 ) -> ir.Table:
     """The lowest score in a band that reaches `gain`."""
-    ties = _ranked(scored, win_share, loss_share, band)
+    ties = _ranked(rows, win_share, loss_share, band)
     return ties.filter(ties.gain >= double(gain)).order_by("eta").limit(1)

@@ -10,6 +10,7 @@ import ibis.expr.operations as ops
 import ibis.expr.types as ir
 
 from theseus_sql.sql.coercion import real
+from theseus_sql.sql.guards import is_partial
 from theseus_sql.sql.models.linear import double
 from theseus_sql.sql.parse import columns_of
 from theseus_sql.sql.syntax import Refusal
@@ -33,6 +34,8 @@ def slope(value: ir.Value, column: str) -> Slope:
 
     if isinstance(op, ops.Cast | ops.TryCast | ops.NullIf | ops.Alias):
         return of(op.arg)
+    if is_partial(op):
+        return of(op.true_expr)
     if isinstance(op, ops.Modulus):
         return of(op.left)
     if isinstance(op, ops.Add | ops.Subtract | ops.Multiply | ops.Divide | ops.Power):

@@ -26,6 +26,7 @@ from theseus_sql.summaries import Array, Floats
 _MAX_SUMS = 1_000
 # Categories share a statement while their combinations stay below this.
 _MAX_GROUPS = 20_000
+_MAX_GROUPS_EACH = 500  # for each of the hundreds of values of a further key
 
 
 @dataclass(frozen=True)
@@ -51,13 +52,16 @@ _Entry = tuple[int, _Block, _Block, tuple[str | None, Column, Column]]
 
 
 class SumPlan:
-    """The statements for some `Products`, and the way from their rows to the matrices."""
+    """The statements for some `Products`, and the way from their rows to the matrices.
 
-    def __init__(self, rows: ir.Table, requests: Sequence[Products]) -> None:
-        self._requests = requests
+    `by` names a column of whole numbers, each of which gets matrices of its own.
+    """
+
+    def __init__(self, rows: ir.Table, requests: Sequence[Products], by: str | None = None) -> None:
+        self._requests, self._by = requests, by
         self._parts: list[tuple[dict[Any, str], list[_Entry]]] = []
         self.queries: list[ir.Table] = []
-        for keys, entries in _pack(requests).items():
+        for keys, entries in _pack(requests, _MAX_GROUPS_EACH if by else _MAX_GROUPS).items():
             users = defaultdict(list)
             for entry in entries:
                 users[entry[3]].append(entry)
@@ -65,23 +69,30 @@ class SumPlan:
             for start in range(0, len(wanted), _MAX_SUMS):
                 names = {what: f"sum{i}" for i, what in enumerate(wanted[start:][:_MAX_SUMS])}
                 self._parts.append((names, [entry for what in names for entry in users[what]]))
-                self.queries.append(_query(rows, keys, names))
+                self.queries.append(_query(rows, (by, *keys) if by else keys, names))
 
     def read(self, results: Sequence[pa.Table]) -> list[Floats]:
-        matrices = [np.zeros((len(r.left), len(r.right))) for r in self._requests]
-        for (names, entries), result in zip(self._parts, results, strict=True):
+        return [matrices.sum(axis=0) for matrices in self.read_each(results)[1]]
+
+    def read_each(self, results: Sequence[pa.Table]) -> tuple[Floats, list[Floats]]:
+        """The values of `by`, and for each request a matrix for each of them."""
+        own = [np.asarray(r[self._by] if self._by else [0] * len(r), float) for r in results]
+        values = np.unique(np.concatenate([*own, []]))
+        matrices = [np.zeros((len(values), len(r.left), len(r.right))) for r in self._requests]
+        for (names, entries), result, by in zip(self._parts, results, own, strict=True):
             found: dict[_Block, Array] = {}
+            place = np.searchsorted(values, by)
             for index, left, right, what in entries:
                 for block in (left, right):
                     if block not in found:
                         found[block] = _positions(block, result)
-                i, j = found[left], found[right]
-                kept = (i >= 0) & (j >= 0)
+                kept = (found[left] >= 0) & (found[right] >= 0)
+                at, i, j = place[kept], found[left][kept], found[right][kept]
                 sums = np.asarray(result[names[what]].fill_null(0), float)[kept]
-                np.add.at(matrices[index], (i[kept], j[kept]), sums)
+                np.add.at(matrices[index], (at, i, j), sums)
                 if left is not right and _is_square(self._requests[index]):
-                    np.add.at(matrices[index], (j[kept], i[kept]), sums)
-        return matrices
+                    np.add.at(matrices[index], (at, j, i), sums)
+        return values, matrices
 
 
 def count_sums(columns: Sequence[Column]) -> int:
@@ -113,7 +124,7 @@ def _entries(requests: Sequence[Products]) -> Iterator[_Entry]:
                 yield index, left, right, (request.weight, a, b)
 
 
-def _pack(requests: Sequence[Products]) -> dict[tuple[str, ...], list[_Entry]]:
+def _pack(requests: Sequence[Products], most: int) -> dict[tuple[str, ...], list[_Entry]]:
     """The entries, under as few sets of GROUP BY keys as stay small."""
     levels = defaultdict(set)
     for request in requests:
@@ -127,7 +138,7 @@ def _pack(requests: Sequence[Products]) -> dict[tuple[str, ...], list[_Entry]]:
     for keys in sorted(needs, key=len, reverse=True):
         for held, entries in packs:
             groups = math.prod(len(levels[key]) + 1 for key in held | keys)
-            if keys <= held or groups <= _MAX_GROUPS:
+            if keys <= held or groups <= most:
                 held.update(keys)
                 entries += needs[keys]
                 break
