@@ -4,40 +4,29 @@
 
 SELECT
   `t3`.`k0`,
-  SUM(`t3`.`rowunits`) AS `rowunits`,
+  SUM(`t3`.`rows`) AS `rows`,
   SUM(`t3`.`rowp00`) AS `rowp00`,
-  SUM(`t3`.`rowp01`) AS `rowp01`,
-  SUM(`t3`.`rowp11`) AS `rowp11`,
   COUNT(`t3`.`m0z0`) AS `m0units`,
   SUM(`t3`.`m0z0`) AS `m0s0`,
   SUM(`t3`.`m0z1`) AS `m0s1`,
   SUM(`t3`.`m0z0` * `t3`.`m0z0`) AS `m0p00`,
   SUM(`t3`.`m0z0` * `t3`.`m0z1`) AS `m0p01`,
-  SUM(`t3`.`m0z1` * `t3`.`m0z1`) AS `m0p11`,
-  MAX(`t3`.`flawed`) AS `flawed`
+  SUM(`t3`.`m0z1` * `t3`.`m0z1`) AS `m0p11`
 FROM (
   SELECT
     `t2`.`u0`,
-    `t2`.`flawed`,
     `t2`.`m0z0`,
     `t2`.`m0z1`,
-    `t2`.`rowunits`,
+    `t2`.`rows`,
     `t2`.`rowp00`,
-    `t2`.`rowp01`,
-    `t2`.`rowp11`,
     IF(`t2`.`u0` IS NOT NULL, SUBSTRING(TO_HEX(MD5(CAST(`t2`.`u0` AS STRING))), 1, 3), NULL) AS `k0`
   FROM (
     SELECT
       `t1`.`u0`,
-      MAX(`t1`.`flawed`) AS `flawed`,
       SUM(`t1`.`m0z0`) AS `m0z0`,
       CAST(COUNT(`t1`.`m0z0`) AS FLOAT64) AS `m0z1`,
-      COUNT(`t1`.`m0z0`) AS `rowunits`,
-      SUM(`t1`.`m0z0` * `t1`.`m0z0`) AS `rowp00`,
-      SUM(`t1`.`m0z0` * CAST(CAST(`t1`.`m0z0` IS NOT NULL AS INT64) AS FLOAT64)) AS `rowp01`,
-      SUM(
-        CAST(CAST(`t1`.`m0z0` IS NOT NULL AS INT64) AS FLOAT64) * CAST(CAST(`t1`.`m0z0` IS NOT NULL AS INT64) AS FLOAT64)
-      ) AS `rowp11`
+      COUNT(*) AS `rows`,
+      SUM(`t1`.`m0z0` * `t1`.`m0z0`) AS `rowp00`
     FROM (
       SELECT
         0 AS `g`,

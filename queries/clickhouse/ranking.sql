@@ -4,15 +4,14 @@
 
 SELECT
   "t1"."g" AS "g",
-  "t1"."status" AS "status",
   "t1"."k0" AS "k0",
   "t1"."k1" AS "k1",
-  COUNT(*) AS "rows",
+  COUNT("t1"."x") AS "rows",
+  COUNT(*) AS "seen",
   SUM("t1"."x") AS "x"
 FROM (
   SELECT
     CASE WHEN "t0"."month" = 11 THEN 0 WHEN "t0"."month" = 12 THEN 1 ELSE NULL END AS "g",
-    CASE WHEN isNull("t0"."arr_delay" <= 15) THEN 2 ELSE 0 END AS "status",
     CAST(CAST("t0"."arr_delay" <= 15 AS Nullable(Int32)) AS Nullable(Float64)) AS "x",
     "t0"."tailnum" AS "k0",
     "t0"."origin" AS "k1"
@@ -26,20 +25,18 @@ FROM (
 ) AS "t1"
 GROUP BY
   "t1"."g",
-  "t1"."status",
   "t1"."k0",
   "t1"."k1";
 
 SELECT
   "t1"."g" AS "g",
-  "t1"."status" AS "status",
   "t1"."k0" AS "k0",
-  COUNT(*) AS "rows",
+  COUNT("t1"."x") AS "rows",
+  COUNT(*) AS "seen",
   SUM("t1"."x") AS "x"
 FROM (
   SELECT
     CASE WHEN "t0"."month" = 11 THEN 0 WHEN "t0"."month" = 12 THEN 1 ELSE NULL END AS "g",
-    CASE WHEN isNull("t0"."arr_delay" <= 15) THEN 2 ELSE 0 END AS "status",
     CAST(CAST("t0"."arr_delay" <= 15 AS Nullable(Int32)) AS Nullable(Float64)) AS "x",
     "t0"."carrier" AS "k0"
   FROM "flights" AS "t0"
@@ -52,5 +49,4 @@ FROM (
 ) AS "t1"
 GROUP BY
   "t1"."g",
-  "t1"."status",
   "t1"."k0";

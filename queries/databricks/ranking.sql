@@ -4,16 +4,15 @@
 
 SELECT
   `t7`.`g`,
-  `t7`.`status`,
   `t7`.`part`,
   `t7`.`k0_0`,
   `t7`.`k0_1`,
-  COUNT(*) AS `rows`,
+  COUNT(`t7`.`x`) AS `rows`,
+  COUNT(*) AS `seen`,
   SUM(`t7`.`x`) AS `x`
 FROM (
   SELECT
     `t6`.`g`,
-    `t6`.`status`,
     `t6`.`x`,
     `t4`.`part`,
     CASE
@@ -27,9 +26,6 @@ FROM (
   FROM (
     SELECT
       CASE WHEN `t0`.`month` = 11 THEN 0 WHEN `t0`.`month` = 12 THEN 1 ELSE NULL END AS `g`,
-      CASE WHEN (
-        `t0`.`arr_delay` <= 15
-      ) IS NULL THEN 2 ELSE 0 END AS `status`,
       CAST(CAST(`t0`.`arr_delay` <= 15 AS INT) AS DOUBLE) AS `x`,
       CAST(`t0`.`tailnum` AS STRING) AS `c0`,
       CAST(`t0`.`origin` AS STRING) AS `c1`,
@@ -64,5 +60,4 @@ GROUP BY
   1,
   2,
   3,
-  4,
-  5;
+  4;

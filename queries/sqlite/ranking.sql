@@ -4,17 +4,14 @@
 
 SELECT
   "t1"."g",
-  "t1"."status",
   "t1"."k0",
   "t1"."k1",
-  COUNT(*) AS "rows",
+  COUNT("t1"."x") AS "rows",
+  COUNT(*) AS "seen",
   SUM("t1"."x") AS "x"
 FROM (
   SELECT
     CASE WHEN "t0"."month" = 11 THEN 0 WHEN "t0"."month" = 12 THEN 1 ELSE NULL END AS "g",
-    CASE WHEN (
-      "t0"."arr_delay" <= 15
-    ) IS NULL THEN 2 ELSE 0 END AS "status",
     CAST(CAST("t0"."arr_delay" <= 15 AS INTEGER) AS REAL) AS "x",
     "t0"."tailnum" AS "k0",
     "t0"."origin" AS "k1"
@@ -31,21 +28,17 @@ FROM (
 GROUP BY
   1,
   2,
-  3,
-  4;
+  3;
 
 SELECT
   "t1"."g",
-  "t1"."status",
   "t1"."k0",
-  COUNT(*) AS "rows",
+  COUNT("t1"."x") AS "rows",
+  COUNT(*) AS "seen",
   SUM("t1"."x") AS "x"
 FROM (
   SELECT
     CASE WHEN "t0"."month" = 11 THEN 0 WHEN "t0"."month" = 12 THEN 1 ELSE NULL END AS "g",
-    CASE WHEN (
-      "t0"."arr_delay" <= 15
-    ) IS NULL THEN 2 ELSE 0 END AS "status",
     CAST(CAST("t0"."arr_delay" <= 15 AS INTEGER) AS REAL) AS "x",
     "t0"."carrier" AS "k0"
   FROM "flights" AS "t0"
@@ -60,5 +53,4 @@ FROM (
 ) AS "t1"
 GROUP BY
   1,
-  2,
-  3;
+  2;

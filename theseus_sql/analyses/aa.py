@@ -30,6 +30,8 @@ from theseus_sql.summaries import Floats, Sums
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_OF_A_MEAN = {"rowunits": "m0s1", "rowp01": "m0s0", "rowp11": "m0s1"}
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class AATest(Result):
@@ -99,13 +101,12 @@ def aa_test(
     while True:
         statement = moments.bucket_moments(events, centre, units.BUCKET_DIGITS)
         fetched = fetch(statement, by_unit=True)
-        flawed = bool(floats(fetched, "flawed").any())
+        flawed, rows = _flaws(fetched)
         fetched = fetched.filter(fetched["k0"].is_valid()).sort_by("k0")
         by_unit = _sums(fetched, "m0", centre)
         total = by_unit.moments()
-        (excluded,) = units.account(
-            study, units.Measured(None, [total], total.units, flawed=flawed)
-        )
+        found = units.Measured(None, [total], total.units, flawed=flawed, rows=rows)
+        (excluded,) = units.account(study, found)
         if not (better := (delta.better_centres(total) or [0.0])[0]):
             break
         centre = better
@@ -132,6 +133,14 @@ def aa_test(
     return AATest(sound, naive, tuple(notes), title, round(1 - conf_level, 12), excluded, statement)
 
 
+def _flaws(fetched: pa.Table) -> tuple[bool, Floats | None]:
+    """Whether some rows may be left out; and all the rows, if only a NULL mean can cause that."""
+    if "flawed" in fetched.column_names:
+        return bool(floats(fetched, "flawed").any()), None
+    return True, None if fetched["k0"].null_count else floats(fetched, "rows").sum(keepdims=True)
+
+
 def _sums(fetched: pa.Table, prefix: str, centre: float) -> Sums:
     names = [f"{prefix}units", "m0s0", "m0s1", *(f"{prefix}p{ij}" for ij in ("00", "01", "11"))]
+    names = [name if name in fetched.column_names else _OF_A_MEAN[name] for name in names]
     return Sums(np.stack([floats(fetched, name) for name in names], axis=-1)[:, None], centre)

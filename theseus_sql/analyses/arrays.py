@@ -27,15 +27,28 @@ def matrices(table: pa.Table, prefix: str, size: int) -> Floats:
 
 def distinct(columns: Sequence[pa.ChunkedArray], rows: int) -> tuple[Array, list[pa.Array]]:
     """Each row's position among the distinct rows of keys, and those, sorted with NULL last."""
-    position, first = np.zeros(rows, np.int64), np.zeros(min(rows, 1), np.int64)
-    for column in columns:
+    position, size = np.zeros(rows, np.int64), min(rows, 1)
+    for number, column in enumerate(columns):
         if pa.types.is_floating(column.type):
             column = pc.add(column, 0.0)  # -0.0 is 0.0
         coded = pc.dictionary_encode(column.combine_chunks(), null_encoding="encode")
-        ranks = np.argsort(pc.sort_indices(coded.dictionary).to_numpy())
-        combined = position * len(ranks) + ranks[coded.indices.to_numpy()]
-        _, first, position = np.unique(combined, return_index=True, return_inverse=True)
-    return position, [column.take(first).combine_chunks() for column in columns]
+        ranks = np.empty(len(coded.dictionary), np.int64)
+        ranks[pc.sort_indices(coded.dictionary).to_numpy()] = np.arange(len(ranks))
+        position, size = position * len(ranks) + ranks[coded.indices.to_numpy()], size * len(ranks)
+        if number:
+            position, size = _renumbered(position, size)
+    some = np.empty(size, np.int64)
+    some[position] = np.arange(rows)
+    return position, [column.take(some).combine_chunks() for column in columns]
+
+
+def _renumbered(codes: Array, size: int) -> tuple[Array, int]:
+    """Codes below `size`, in the same order but with no gaps; and how many there are."""
+    if size > 8 * len(codes):
+        values, codes = np.unique(codes, return_inverse=True)
+        return codes, len(values)
+    used = np.bincount(codes, minlength=size) > 0
+    return np.cumsum(used)[codes] - 1, int(used.sum())
 
 
 def positions(known: Sequence[pa.Array], found: Sequence[pa.Array]) -> Array:

@@ -91,7 +91,7 @@ class Scan:
         if len(groupings) == 1:
             return cells.cells(rows, groupings[0], centre), lambda fetched: [fetched]
         query, layouts = cells.stacked_cells(rows, groupings, centre)
-        common = [name for name in ("g", "status", *SUMS) if name in query.columns]
+        common = [name for name in ("g", "status", "seen", *SUMS) if name in query.columns]
 
         def split(fetched: pa.Table) -> list[pa.Table]:
             return [

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -97,7 +97,7 @@ class Tally:
         if self.known is None:
             return rows
         whole = rows.metrics[0].numerator.type().is_integer() and not self.known.sums.centre
-        return rows.usable(zero_one=whole and self.known.binary)
+        return replace(rows, all_usable=True, zero_one=whole and self.known.binary)
 
     def read(self, fetched: pa.Table, keys: Sequence[str], centre: float | None = None) -> Cells:
         """Usable rows, added up by the columns `keys`."""
@@ -117,11 +117,7 @@ class Tally:
     def _learn(self, fetched: pa.Table, centre: float) -> float | None:
         """Check the data and keep its totals, or return a centre to fetch again with."""
         study, metric = self.study, self.study.metrics[0]
-        counts: Counter[tuple[int | None, Status]] = Counter()
-        position, (groups, statuses) = distinct([fetched["g"], fetched["status"]], len(fetched))
-        sizes = np.bincount(position, floats(fetched, "rows"))
-        for group, status, size in zip(groups, statuses, sizes, strict=True):
-            counts[group.as_py(), Status(status.as_py())] = int(size)
+        counts = _counted(fetched)
         excluded = exclusions.account(study, metric, counts)
         sums = self.read(_usable(fetched), [], centre).sums
         if not np.isfinite(sums.values).all():
@@ -161,8 +157,26 @@ def _completed(fetched: pa.Table) -> pa.Table:
     return fetched
 
 
+def _counted(fetched: pa.Table) -> Counter[tuple[int | None, Status]]:
+    """The rows of each group and status."""
+    keys = [name for name in ("g", "status") if name in fetched.column_names]
+    position, values = distinct([fetched[key] for key in keys], len(fetched))
+    known = np.bincount(position, floats(fetched, "rows"))
+    seen = (
+        np.bincount(position, floats(fetched, "seen")) if "seen" in fetched.column_names else known
+    )
+    counts: Counter[tuple[int | None, Status]] = Counter()
+    for size, every, group, *code in zip(
+        known, seen, *(v.to_pylist() for v in values), strict=True
+    ):
+        status = Status(code[0] if code else 0)
+        counts[group, status] += int(size)
+        counts[group, status or Status.NO_METRIC] += int(every - size)
+    return +counts
+
+
 def _usable(fetched: pa.Table) -> pa.Table:
-    kept = fetched["g"].is_valid()
+    kept = pc.and_(fetched["g"].is_valid(), pc.greater(fetched["rows"], 0))
     if "status" in fetched.column_names:
         kept = pc.and_(kept, pc.equal(fetched["status"], 0))
     return fetched.filter(kept)

@@ -14,30 +14,20 @@ import ibis.expr.types as ir
 
 from theseus_sql.sql.coercion import real
 from theseus_sql.sql.metric import Metric
-from theseus_sql.sql.rows import LARGEST, Rows, any_of, count_if, day_of, numbered, only
+from theseus_sql.sql.rows import (
+    LARGEST,
+    Rows,
+    Status,
+    any_of,
+    count_if,
+    day_of,
+    numbered,
+    only,
+    status_of,
+)
 
 _PILOT_ROWS = 50_000
-
-
-def row_values(rows: Rows, centre: float) -> dict[str, ir.Value]:
-    """Each row's status, x and n, with x held as x - centre * n."""
-    x, n = rows.values(rows.metrics[0])
-    if centre:
-        x = x - (centre if n is None else n * centre)
-    status = {} if rows.all_usable else {"status": rows.status(rows.metrics[0])}
-    return status | {"x": x} | ({} if n is None else {"n": n})
-
-
-def row_sums(rows: Rows, table: ir.Table) -> dict[str, ir.Value]:
-    """The sums of `summaries.SUMS` over `row_values`, without those that others imply."""
-    sums = {"rows": table.count(), "x": table.x.sum()}
-    if "n" in table.columns:
-        sums["n"] = table.n.sum()
-    if not (rows.binomial or rows.zero_one or is_binary(rows.metrics[0])):
-        for a, b in ("xx", "xn", "nn"):
-            if b in table.columns:
-                sums[a + b] = (table[a] * table[b]).sum()
-    return sums
+_REFUSED = (Status.NEGATIVE, Status.NOT_BINOMIAL)  # one such row stops the analysis
 
 
 def is_binary(metric: Metric) -> bool:
@@ -54,7 +44,10 @@ class Grouping:
 
 
 def cells(rows: Rows, grouping: Grouping, centre: float) -> ir.Table:
-    """Sums by g, status and the keys, which are named k0, k1..."""
+    """Sums by g, status and the keys, which are named k0, k1...
+
+    A status of 0 may be left implied. `seen`, if present, is `rows` plus those whose x is NULL.
+    """
     keys = numbered("k", grouping.keys)
     extents = {} if grouping.extent is None else {"v": grouping.extent}
     table = _selected(rows, [grouping], centre, keys | extents)
@@ -110,18 +103,46 @@ def _widened(value: ir.Value) -> ops.Value:
 def _selected(
     rows: Rows, groupings: Sequence[Grouping], centre: float, values: dict[str, ir.Value]
 ) -> ir.Table:
+    """`values`, with each row's g, status, x and n. x is held as x - centre * n."""
+    extents = any(grouping.extent is not None for grouping in groupings)
+    faults = rows.faults(rows.metrics[0])
+    if _counts_nulls(rows, extents):
+        faults = [fault for fault in faults if fault[1] != Status.NO_METRIC]
+    where = [*rows.where]
+    if rows.all_usable:
+        # Not `status = 0`: PostgreSQL would guess that few rows pass, and plan a sort.
+        where += [~test for test, status in faults if status not in _REFUSED]
+    elif faults:
+        values = {"status": status_of(faults)} | values
     wanted = {g.wanted.op(): g.wanted for g in groupings if g.wanted is not None}
     if all(grouping.wanted is not None for grouping in groupings):
-        rows = replace(rows, where=(*rows.where, any_of([*wanted.values()])))
+        where.append(any_of([*wanted.values()]))
+
+    x, n = rows.values(rows.metrics[0])
+    if centre:
+        x = x - (centre if n is None else n * centre)
     group = rows.by if rows.groups_by_text() else rows.group()
-    return rows.select(g=group, **row_values(rows, centre), **values)
+    sides = {"x": x} if n is None else {"x": x, "n": n}
+    return replace(rows, where=tuple(where)).select(g=group, **sides, **values)
+
+
+def _counts_nulls(rows: Rows, extents: bool) -> bool:
+    """Whether a NULL x needs no key or filter, since the sums skip it; an extent would not."""
+    return not extents and rows.metrics[0].denominator is None and rows.missing != "zero"
 
 
 def _summed(rows: Rows, table: ir.Table, keys: list[str], extents: list[str]) -> ir.Table:
-    sums = row_sums(rows, table)
+    """The sums of `summaries.SUMS`, without those that others imply."""
+    counted, present = _counts_nulls(rows, bool(extents)), table.columns
+    sums = {"rows": table.x.count() if counted else table.count()}
+    if counted and not rows.all_usable:
+        sums["seen"] = table.count()
+    sums |= {name: table[name].sum() for name in "xn" if name in present}
+    if not (rows.binomial or rows.zero_one or is_binary(rows.metrics[0])):
+        sums |= {a + b: (table[a] * table[b]).sum() for a, b in ("xx", "xn", "nn") if b in present}
     for name in extents:
         sums |= {f"low{name[1:]}": table[name].min(), f"high{name[1:]}": table[name].max()}
-    summed = table.aggregate(sums, by=["g", *([] if rows.all_usable else ["status"]), *keys])
+    summed = table.aggregate(sums, by=["g", *["status"] * ("status" in present), *keys])
     return summed.mutate(g=rows.group(summed.g)) if rows.groups_by_text() else summed
 
 

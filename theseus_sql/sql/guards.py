@@ -87,9 +87,12 @@ def is_partial(op: ops.Value) -> bool:
 
 
 def _is_guard(op: ops.Value) -> bool:
-    if not (is_partial(op) and op.dtype.is_floating() and isinstance(op.bool_expr, ops.LessEqual)):
+    if not (is_partial(op) and op.dtype.is_floating()):
         return False
-    return isinstance(op.bool_expr.left, ops.Negate) and op == without_nan(op.true_expr)
+    match op.bool_expr:
+        case ops.LessEqual(left=ops.Negate(arg=ops.Abs(arg=tested)), right=bound):
+            return bool(tested == op.true_expr and bound == _ZERO)
+    return False
 
 
 def _is_sign_test(op: ops.IfElse) -> bool:

@@ -13,7 +13,7 @@ import pyarrow as pa
 from theseus_sql.sql.coercion import real
 from theseus_sql.sql.keys import bucket, constant
 from theseus_sql.sql.metric import Metric
-from theseus_sql.sql.rows import Rows, all_of, any_of, count_if, numbered, only
+from theseus_sql.sql.rows import Rows, all_of, any_of, count_if, numbered, only, status_of
 
 Columns = dict[str, ir.Value]
 
@@ -191,11 +191,17 @@ def bucket_moments(table: ir.Table, centre: float, digits: int) -> ir.Table:
     """For each bucket k0 of units: their `moments`, and as `row...` those of their rows."""
     measure, unit = Measure("m0", centres=(centre,)), named(table, "u")
     x, n = _unit_sums(table, measure, None)
-    of_rows = {"rowunits": table.m0z0.count(), **_products("rowp", unit_values(table, measure))}
-    units = table.aggregate(by=unit, flawed=table.flawed.max(), m0z0=x, m0z1=n, **of_rows)
+    products = _products("rowp", unit_values(table, measure))
+    # A mean's rows have n = 1, so their count and their other products are the units' sums.
+    of_rows = {"rowunits": table.m0z0.count(), **products}
+    if "m0z1" not in table.columns:
+        of_rows = {"rows": table.count(), "rowp00": products["rowp00"]}
+    else:
+        of_rows["flawed"] = table.flawed.max()
+    units = table.aggregate(by=unit, m0z0=x, m0z1=n, **of_rows)
     units = units.mutate(k0=only(_has_unit(units), bucket([units[u] for u in unit], digits)))
     sums = {name: units[name].sum() for name in of_rows} | _sums(units, measure, "")
-    return units.aggregate(sums, by="k0", flawed=units.flawed.max())
+    return units.aggregate(sums, by="k0")
 
 
 def condensed(table: ir.Table, digits: int) -> ir.Table:
@@ -210,7 +216,8 @@ def condensed(table: ir.Table, digits: int) -> ir.Table:
 
 def audit(rows: Rows) -> ir.Table:
     """For each group: its rows, and as `m<metric>s<status>` those that have each fault."""
-    table = rows.select(g=rows.group(), **numbered("m", [*map(rows.status, rows.metrics)]))
+    statuses = [status_of(rows.faults(metric)) for metric in rows.metrics]
+    table = rows.select(g=rows.group(), **numbered("m", statuses))
     counts = {
         f"m{i}s{status:d}": count_if(table[f"m{i}"] == int(status))
         for i, metric in enumerate(rows.metrics)

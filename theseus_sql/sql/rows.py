@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import IntEnum
 from functools import reduce
 
@@ -31,9 +31,6 @@ class Status(IntEnum):
     NOT_BINOMIAL = 5
 
 
-_REFUSED = (Status.NEGATIVE, Status.NOT_BINOMIAL)  # one such row stops the analysis
-
-
 @dataclass(frozen=True, eq=False)
 class Rows:
     """One table's rows. With no `groups`, they all belong to the group numbered `by`."""
@@ -47,7 +44,7 @@ class Rows:
     missing: str | None = None
     binomial: bool = False
     # What a first statement has learned, which spares later ones work on each row.
-    all_usable: bool = False
+    all_usable: bool = False  # the others are counted already, and can be skipped
     zero_one: bool = False
 
     def select(self, **values: ir.Value) -> ir.Table:
@@ -104,16 +101,6 @@ class Rows:
             faults.append((outside, Status.NOT_BINOMIAL))
         return faults
 
-    def status(self, metric: Metric) -> ir.Value:
-        faults = [(test, int(status)) for test, status in self.faults(metric)]
-        return ibis.cases(*faults, else_=0) if faults else ibis.literal(0)
-
-    def usable(self, zero_one: bool) -> Rows:
-        """Only the rows that the first metric can use, for when the others are already counted."""
-        # Not `status = 0`: PostgreSQL would guess that few rows pass, and plan a sort.
-        sound = [~test for test, status in self.faults(self.metrics[0]) if status not in _REFUSED]
-        return replace(self, where=(*self.where, *sound), all_usable=True, zero_one=zero_one)
-
     def no_unit(self) -> ir.Value:
         return any_of([unit.isnull() for unit in self.units])
 
@@ -137,6 +124,11 @@ def narrowed(
     needed = ops.Project(table, {field.name: field for field in fields})
     kept = ops.Filter(needed, moved(conditions, needed))
     return ops.Project(kept, dict(zip(values, moved(values.values(), kept), strict=True))).to_expr()
+
+
+def status_of(faults: Sequence[tuple[ir.Value, Status]]) -> ir.Value:
+    tests = [(test, int(status)) for test, status in faults]
+    return ibis.cases(*tests, else_=0) if tests else ibis.literal(0)
 
 
 def any_of(conditions: Sequence[ir.Value]) -> ir.Value:

@@ -12,7 +12,7 @@ from functools import cache
 import numpy as np
 
 from theseus_sql.errors import DataError
-from theseus_sql.summaries import Floats, divide
+from theseus_sql.summaries import Array, Floats, divide
 
 # Below this overlap of shares, a column only restates the grouping.
 MIN_OVERLAP = 0.05
@@ -49,19 +49,14 @@ def contributions(x: Floats, n: Floats, weights: str = "shares") -> Contribution
             "so contributions are infinite; choose a column with subgroups in both groups."
         )
 
-    table = np.ascontiguousarray(np.hstack([x, n]))
-    _, first, back, copies = np.unique(
-        table.view("V32").ravel(), return_index=True, return_inverse=True, return_counts=True
-    )
+    table, back, copies = _without_copies(np.hstack([x, n]))
     change = np.diff(x.sum(axis=0) / n.sum(axis=0))[0]
     tolerance = 1e-12 * (np.abs(x).sum(axis=0) / n.sum(axis=0)).sum()
     s, s_weights = _s_rule(n)
     nodes = _FIRST_NODES
     while True:
         t, t_weights, exact = _t_rule(nodes, len(n), *n.sum(axis=0))
-        contrib, size_weight = _integrate(
-            table[first], copies.astype(float), s, s_weights, t, t_weights
-        )
+        contrib, size_weight = _integrate(table, copies, s, s_weights, t, t_weights)
         if exact or abs(contrib @ copies - change) <= tolerance or nodes >= _MOST_NODES:
             break
         nodes *= 2
@@ -70,6 +65,17 @@ def contributions(x: Floats, n: Floats, weights: str = "shares") -> Contribution
     rate_effect = np.nan_to_num(np.diff(divide(x, n))[:, 0]) * size_weight[back]
     rate_effect[no_rate] = np.nan
     return Contributions(contrib + 0.0, rate_effect + 0.0, contrib - rate_effect)
+
+
+def _without_copies(table: Floats) -> tuple[Floats, Array, Floats]:
+    """Fewer rows, each row's place among them, and how many rows each stands for."""
+    # Equal rows meet when sorted by one mix of their values. A few that do not cost only time.
+    order = np.argsort((table * np.sqrt([2, 3, 5, 7])).sum(axis=1))
+    table, new = table[order], np.ones(len(table), bool)
+    new[1:] = (table[1:] != table[:-1]).any(axis=1)
+    back = np.empty_like(order)
+    back[order] = np.cumsum(new) - 1
+    return table[new], back, np.bincount(back).astype(float)
 
 
 def _s_rule(n: Floats) -> tuple[Floats, Floats]:

@@ -168,8 +168,8 @@ def roc(fitted: Fitted, data: Any) -> Roc:
             f"{account.model.outcome.name} is the same in every usable row, so there is no ROC "
             "curve; use rows with both outcomes."
         )
-    scored = scores.in_bands(scored, *_where_scores_lie(fitted))
-    query = scores.bands(scored, 1 / wins, 1 / losses)
+    ranks = scores.Ranks(scored, *_where_scores_lie(fitted), 1 / wins, 1 / losses)
+    query = ranks.bands()
     bands = fetch(query).sort_by("band")
     won, lost = floats(bands, "wins"), floats(bands, "losses")
     missed, cleared = np.cumsum(won) - won, np.cumsum(lost) - lost  # below each band
@@ -178,7 +178,7 @@ def roc(fitted: Fitted, data: Any) -> Roc:
     gains = cleared / losses - missed / wins + floats(bands, "gain")
     at = int(np.argmax(gains >= gains.max() - _TIE))
     band, gain = bands["band"][at].as_py(), bands["gain"][at].as_py()
-    (cut,) = fetch(scores.best_cut(scored, 1 / wins, 1 / losses, band, gain - _TIE)).to_pylist()
+    (cut,) = fetch(ranks.best_cut(band, gain - _TIE)).to_pylist()
     specificity = (cleared[at] + cut["beaten"]) / losses
     sensitivity = (wins - missed[at] - cut["missed"]) / wins
 

@@ -38,12 +38,13 @@ def drivers(cutter: Cutter, specs: Sequence[Spec]) -> pd.DataFrame:
         )
     tally, labels = cutter.tally, cutter.tally.study.titles
 
-    def cut(spec: Spec, bins: int) -> Subgroups:
-        return cutter.subgroups(
-            [axis_of(tally.study, spec, Binning(bins, pretty=False), "columns")]
-        )
+    def cut(chosen: Sequence[Spec], bins: int) -> list[Subgroups]:
+        axes = [axis_of(tally.study, s, Binning(bins, pretty=False), "columns") for s in chosen]
+        new = [axis for axis in axes if cutter.known(axis) is None]
+        cutter.fetch(new, [*map(cutter.request, new)])  # together, so that scans can be shared
+        return [cutter.subgroups([axis]) for axis in axes]
 
-    by_name = {(found := cut(spec, _BINS[0])).name: (spec, found) for spec in specs}
+    by_name = {f.name: (spec, f) for spec, f in zip(specs, cut(specs, _BINS[0]), strict=True)}
     if not tally.totals.percent:
         _refuse_metric()
     names = sorted(by_name)  # so that not even rounding depends on their order
@@ -52,7 +53,7 @@ def drivers(cutter: Cutter, specs: Sequence[Spec]) -> pd.DataFrame:
     contrib = dict.fromkeys(names, 0.0)
     if used:
         bins, kept = _resolution([by_name[name][1] for name in used], tally.totals.rows)
-        cuts = [cut(by_name[name][0], bins) for name in used]
+        cuts = cut([by_name[name][0] for name in used], bins)
         contrib |= zip(used, _split(cutter, cuts, kept), strict=True)
         notes += _coarseness_notes(cuts, bins, kept)
     before, after = tally.totals.sums.rate[0]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 import ibis
 import ibis.expr.types as ir
 
@@ -24,44 +26,48 @@ def confusion(scored: ir.Table, cut: float) -> ir.Table:
     return rows.aggregate(by="flagged", wins=rows.wins.sum(), losses=rows.losses.sum())
 
 
-def in_bands(scored: ir.Table, centre: float, unit: float) -> ir.Table:
-    """Scored rows with a `band`, for scores that lie within a few of `unit` from `centre`."""
-    rows = _outcomes(scored)
-    place = bounded(rows.eta - double(centre), _EDGE * unit) * double(_BANDS_PER_UNIT / unit)
-    return rows.mutate(band=place.floor())
+@dataclass(frozen=True, eq=False)
+class Ranks:
+    """Scored rows, which lie within a few of `unit` from `centre`, and what one row weighs."""
 
+    scored: ir.Table
+    centre: float
+    unit: float
+    win_share: float
+    loss_share: float
 
-def _ranked(rows: ir.Table, win_share: float, loss_share: float, band: int | None) -> ir.Table:
-    """Each distinct score, with what is below it in its band.
+    def bands(self) -> ir.Table:
+        """For each band: its totals, and the pairs within it that are in the right order."""
+        ties = self._ranked(_outcomes(self.scored))
+        return ties.aggregate(
+            by="band",
+            low=ties.eta.min(),
+            wins=ties.wins.sum(),
+            losses=ties.losses.sum(),
+            ordered=(ties.wins * (ties.beaten + ties.losses / 2)).sum(),
+            gain=ties.gain.max(),
+        )
 
-    `gain` is how much sensitivity plus specificity rises when the threshold moves from the bottom
-    of the band up to this score.
-    """
-    if band is not None:
-        rows = rows.filter(rows.band == band)
-    ties = rows.aggregate(by=["band", "eta"], wins=rows.wins.sum(), losses=rows.losses.sum())
-    so_far = ibis.cumulative_window(group_by="band", order_by="eta")
-    wins, losses = (ties[name].sum().over(so_far) - ties[name] for name in ("wins", "losses"))
-    ties = ties.mutate(missed=wins, beaten=losses)
-    return ties.mutate(gain=ties.beaten * double(loss_share) - ties.missed * double(win_share))
+    def best_cut(self, band: int, gain: float) -> ir.Table:
+        """The lowest score in a band that reaches `gain`."""
+        rows = _outcomes(self.scored)
+        ties = self._ranked(rows.filter(self._band(rows.eta) == band))
+        return ties.filter(ties.gain >= double(gain)).order_by("eta").limit(1)
 
+    def _band(self, eta: ir.Value) -> ir.Value:
+        near = bounded(eta - double(self.centre), _EDGE * self.unit)
+        return (near * double(_BANDS_PER_UNIT / self.unit)).floor()
 
-def bands(rows: ir.Table, win_share: float, loss_share: float) -> ir.Table:
-    """For each band: its totals, and the pairs within it that are in the right order."""
-    ties = _ranked(rows, win_share, loss_share, None)
-    return ties.aggregate(
-        by="band",
-        low=ties.eta.min(),
-        wins=ties.wins.sum(),
-        losses=ties.losses.sum(),
-        ordered=(ties.wins * (ties.beaten + ties.losses / 2)).sum(),
-        gain=ties.gain.max(),
-    )
+    def _ranked(self, rows: ir.Table) -> ir.Table:
+        """Each distinct score, with what is below it in its band.
 
-
-def best_cut(
-    rows: ir.Table, win_share: float, loss_share: float, band: int, gain: float
-) -> ir.Table:
-    """The lowest score in a band that reaches `gain`."""
-    ties = _ranked(rows, win_share, loss_share, band)
-    return ties.filter(ties.gain >= double(gain)).order_by("eta").limit(1)
+        `gain` is how much sensitivity plus specificity rises when the threshold moves from the
+        bottom of the band up to this score.
+        """
+        ties = rows.aggregate(by="eta", wins=rows.wins.sum(), losses=rows.losses.sum())
+        ties = ties.mutate(band=self._band(ties.eta))
+        so_far = ibis.cumulative_window(group_by="band", order_by="eta")
+        wins, losses = (ties[name].sum().over(so_far) - ties[name] for name in ("wins", "losses"))
+        ties = ties.mutate(missed=wins, beaten=losses)
+        gain = ties.beaten * double(self.loss_share) - ties.missed * double(self.win_share)
+        return ties.mutate(gain=gain)
