@@ -1,10 +1,10 @@
-"""The jobs of `even` on PostgreSQL and Spark, beside hand-written SQL on the same engine."""
+"""The jobs of `even` on PostgreSQL and Spark, and those of `functions` on PostgreSQL."""
 
 from functools import partial
 
 import pyarrow.parquet
 
-from benchmarks import data, even
+from benchmarks import data, even, functions
 from tests.engines.servers import start
 
 SIZES = {"postgres": (data.SMALL, data.MEDIUM, data.LARGE), "spark": (data.MEDIUM, data.LARGE)}
@@ -24,6 +24,7 @@ def cases():
             for rows in sizes:
                 table = engine.load("orders", pyarrow.parquet.read_table(data.orders(rows)))
                 warm_up = table if name == "spark" else None  # it compiles code for each query
-                yield from even.jobs(
-                    f"{rows:,} rows, {name}", table, partial(by_hand, engine), warm_up
-                )
+                title, run = f"{rows:,} rows, {name}", partial(by_hand, engine)
+                yield from even.jobs(title, table, run, warm_up)
+                if name == "postgres":
+                    yield from functions.jobs(title, table, run)

@@ -7,7 +7,7 @@ from benchmarks import data, handwritten, tables
 from benchmarks.harness import SQL, US, Case
 
 RANKED = ["region", "store", "latency"]
-_HISTOGRAM = handwritten.by_number("ln(latency)", 200)
+_HISTOGRAM = handwritten.ranged("latency", "ceil(ln(latency) * 200)")
 
 
 def test(source):

@@ -1,30 +1,48 @@
-"""The functions that `even` leaves out, on Parquet, beside the least SQL that their job takes."""
+"""The functions that `even` leaves out, from the same sources, beside hand-written SQL."""
 
 import tempfile
-from functools import partial
+from functools import cache, partial
 
 import matplotlib.pyplot as plt
+import numpy as np
 
 import theseus_sql as ts
 from benchmarks import data, even, handwritten
+from benchmarks import handwritten_models as models
 from benchmarks.handwritten import by_text
+from benchmarks.handwritten_models import FORMULA
 from benchmarks.harness import SQL, US, Case
 from benchmarks.tables import ship
 
-FORMULA = "y ~ period + spare0 + log(latency)"
-_ETA = "-3 + 0.01 * (period = 'after')::INT + 0.001 * spare0 + 0.01 * ln(latency)"
-_SCORED = (
-    f"(SELECT y, spare0, {_ETA} AS eta FROM {{t}} WHERE y IS NOT NULL AND latency IS NOT NULL)"
-)
-_MEAN = f"""SELECT avg(p), avg(p * (1 - p)), avg(p * spare0)
-    FROM (SELECT *, 1 / (1 + exp(-eta)) AS p FROM {_SCORED})"""
-_CURVE = ", ".join(f"avg(1 / (1 + exp(-eta - {i})))" for i in range(20))
 _RANKED = even.JOBS["rank, 3 columns"][1]
+_QUANTILES = ", ".join(str(i / 40) for i in range(1, 40))
+# The commonest stores, the edges of forty bins, and the crossed cells.
+_DRIVERS = [
+    by_text("store"),
+    f"SELECT percentile_cont(ARRAY[{_QUANTILES}]) WITHIN GROUP (ORDER BY latency) FROM {{t}}",
+    by_text("region, store, ceil(ln(latency) * 3)").replace("1, 2", "1, 2, 3, 4"),
+]
+
+
+def where(condition):
+    return by_text("store").replace("GROUP", f"WHERE {condition} GROUP")
 
 
 def drawn(axes):
     axes.figure.canvas.draw()
     plt.close(axes.figure)
+
+
+def bars():
+    axes = plt.subplots(layout="constrained")[1]
+    axes.bar_label(axes.bar([f"store_{i}" for i in range(12)], np.arange(12)))
+    drawn(axes)
+
+
+def dots():
+    axes = plt.subplots(layout="constrained")[1]
+    plt.colorbar(axes.scatter(*np.random.default_rng(0).random((2, 6000)), c=np.arange(6000)))
+    drawn(axes)
 
 
 def two_tables(path):
@@ -43,20 +61,17 @@ def latch(path):
 
 
 ON_FILES = {
-    "create_ship, table": (two_tables, [by_text("store")]),
+    "create_ship, table": (two_tables, [where(f"period = '{p}'") for p in data.PERIODS]),
     "filter, table": (
         lambda path: ship(path).filter("spare0 < 50").table("store"),
-        [by_text("store").replace("GROUP", "WHERE spare0 < 50 GROUP")],
+        [where("spare0 < 50")],
     ),
     "ship.test": (lambda path: ship(path).test(), [by_text("1")]),
     "plot, drawn": (lambda path: drawn(ship(path).plot("store")), [by_text("store")]),
     "segments": (lambda path: ship(path).segments(even.RANKED), _RANKED),
     "summary": (lambda path: ship(path).summary(even.RANKED), _RANKED),
     "report": (report, _RANKED),
-    "drivers": (
-        lambda path: ship(path).drivers(even.RANKED),
-        [by_text("region, store, ceil(ln(latency) * 3)").replace("1, 2", "ALL")],
-    ),
+    "drivers": (lambda path: ship(path).drivers(even.RANKED), _DRIVERS),
     "experiment": (
         lambda path: ts.experiment(path, ["spare0", "spare1"], "variant", "user_id"),
         [handwritten.by_unit(["spare0", "spare1"])],
@@ -67,46 +82,42 @@ ON_FILES = {
         [by_text("region")],
     ),
     "step": (lambda path: ts.logit(path, "y ~ period + region").step(), [by_text("region")]),
-    "latch": (
-        latch,
-        [
-            """SELECT sum(on_::INT) FROM (SELECT last_value(CASE WHEN y = 1 THEN true
-            WHEN spare1 >= 90 THEN false END IGNORE NULLS)
-            OVER (PARTITION BY user_id ORDER BY spare0 ROWS UNBOUNDED PRECEDING) AS on_ FROM {t})"""
-        ],
-    ),
+    "latch": (latch, [models.LATCH]),
 }
 ON_FITS = {
-    "predict": (lambda fit: fit.predict().mean().execute(), [_MEAN]),
-    "marginal_effects": (lambda fit: fit.marginal_effects(), [_MEAN]),
-    "partial_dependence": (
-        lambda fit: fit.partial_dependence("spare0"),
-        [f"SELECT {_CURVE} FROM {_SCORED}"],
+    "predict": (lambda fit: fit.predict().mean().execute(), [models.PREDICT]),
+    "marginal_effects": (lambda fit: fit.marginal_effects(), [models.EFFECTS]),
+    "partial_dependence": (lambda fit: fit.partial_dependence("spare0"), [models.DEPENDENCE]),
+    "confusion": (lambda fit: fit.confusion(), [models.CONFUSION]),
+    "roc": (lambda fit: fit.roc(), [models.ROC]),
+    "shap importance": (lambda fit: fit.shap().importance, models.IMPORTANCE),
+    "shap summary, drawn": (
+        lambda fit: drawn(fit.shap().plot_summary()),
+        [*models.IMPORTANCE, models.SAMPLE],
     ),
-    "confusion": (
-        lambda fit: fit.confusion(),
-        [f"SELECT eta > 0, sum(y), count(*) FROM {_SCORED} GROUP BY 1"],
-    ),
-    "roc": (
-        lambda fit: fit.roc(),
-        [f"SELECT sum(y * r) FROM (SELECT y, rank() OVER (ORDER BY eta) AS r FROM {_SCORED})"],
-    ),
-    "shap importance": (
-        lambda fit: fit.shap().importance,
-        [f"SELECT avg(abs(eta)), avg(abs(spare0 - 50)) FROM {_SCORED}"],
-    ),
-    "shap summary, drawn": (lambda fit: drawn(fit.shap().plot_summary()), [_MEAN]),
 }
+# Where we draw, the hand-written job ends with matplotlib's plainest chart of that size.
+CHARTS = {"plot, drawn": bars, "shap summary, drawn": dots}
+
+
+def by_hand(job, run, queries, source):
+    run(queries, source)
+    if job in CHARTS:
+        CHARTS[job]()
+
+
+def jobs(title, source, run):
+    few = data.orders(5000)
+    fit = cache(lambda: ts.logit(source, FORMULA))
+    for job, (ours, queries) in (ON_FILES | ON_FITS).items():
+        theirs = partial(by_hand, job, run, queries, source)
+        ours(ts.logit(few, FORMULA) if job in ON_FITS else few)
+        contenders = {US: ours, SQL: lambda _, theirs=theirs: theirs()}
+        prepare = (lambda _: fit()) if job in ON_FITS else None
+        yield Case(f"{title}: {job}", contenders, source, prepare=prepare, apart=False)
 
 
 def cases():
     for rows in (data.SMALL, data.MEDIUM, data.LARGE):
-        path, few = data.orders(rows), data.orders(5000)
-        fits = {file: ts.logit(file, FORMULA) for file in (path, few)}
-        on_fits = {
-            job: (lambda file, ours=ours, fits=fits: ours(fits[file]), queries)
-            for job, (ours, queries) in ON_FITS.items()
-        }
-        for job, (ours, queries) in (ON_FILES | on_fits).items():
-            contenders = {US: ours, SQL: partial(handwritten.run, queries)}
-            yield Case(f"{rows:,} rows: {job}", contenders, path, few, apart=False)
+        for kind, source in even.frames(rows):
+            yield from jobs(f"{rows:,} rows, {kind}", source, handwritten.run)

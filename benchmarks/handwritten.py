@@ -20,6 +20,12 @@ def by_number(column: str, scale: float = 10) -> str:
     return f"SELECT period, ceil({column} * {scale}), sum(y), count(y) FROM {{t}} GROUP BY 1, 2"
 
 
+def ranged(column: str, key: str) -> str:
+    """A histogram with each cell's range, without which no edge of a bin is known exactly."""
+    return f"""SELECT period, {key}, sum(y), count(y), min({column}), max({column})
+        FROM {{t}} GROUP BY 1, 2"""
+
+
 def by_unit(metrics: list[str], unit: str = "user_id") -> str:
     sums = ", ".join(f"CAST(sum({m}) AS FLOAT8) AS {m}" for m in metrics)
     moments = ", ".join(f"sum({m}), sum({m} * {m}), sum({m} * n)" for m in metrics)
