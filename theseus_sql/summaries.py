@@ -143,5 +143,5 @@ class Grid:
 
 def divide(top: Array, bottom: Array, otherwise: float = np.nan) -> Floats:
     """`top / bottom`, and `otherwise` where the bottom is 0."""
-    out = np.full(np.broadcast_shapes(np.shape(top), np.shape(bottom)), otherwise, float)
+    out = np.full(np.broadcast(top, bottom).shape, otherwise, float)
     return np.divide(top, bottom, out=out, where=bottom != 0)

@@ -101,9 +101,7 @@ class _Search:
         self.level = 1 - inquiry.settings.conf_level
 
     def run(self) -> Segments:
-        grown = [
-            s for column in self.columns for s in self._grow(None, column, column.subgroups.sums)
-        ]
+        grown = [s for c in self.columns for s in self._grow(c, [(None, c.subgroups.sums)])]
         seen = [*grown]
         for _ in range(min(self.depth, len(self.columns)) - 1):
             grown = [*self._children(_best(grown, _BEAM))]
@@ -137,24 +135,35 @@ class _Search:
         for column, cells in zip(columns, fetched, strict=True):
             assert cells is not None
             place = positions(column.subgroups.keys, cells.keys[1:])
+            splits = []
             for bit, parent in enumerate(parents):
                 if column not in parent.columns:
                     inside = _holds(cells, bit) & (place >= 0)
                     sums = cells.sums[inside].pool(place[inside], len(column.subgroups.sums))
-                    yield from self._grow(parent, column, sums)
+                    splits.append((parent, sums))
+            yield from self._grow(column, splits) if splits else ()
 
     def _grow(
-        self, parent: Segment | None, column: Conditions, by_subgroup: Sums
+        self, column: Conditions, splits: Sequence[tuple[Segment | None, Sums]]
+    ) -> Iterator[Segment]:
+        """The segments that a column makes of each parent, given its sums by subgroup."""
+        each = [column.sums(by_subgroup) for _, by_subgroup in splits]
+        every = Sums(np.concatenate([sums.values for sums in each]), each[0].centre)
+        squares = self._squares(_against(every, self.totals.sums)).reshape(len(each), -1)
+        for (parent, _), sums, own in zip(splits, each, squares, strict=True):
+            yield from self._strongest(parent, column, sums, own)
+
+    def _strongest(
+        self, parent: Segment | None, column: Conditions, sums: Sums, squares: Floats
     ) -> Iterator[Segment]:
         """The best few segments that one of a column's conditions makes of a parent."""
-        sums = column.sums(by_subgroup)
         earlier = parent.conditions if parent else ()
         used = [column, *(other for other, _ in earlier)]
         choices = math.comb(len(self.columns), len(used)) * math.prod(map(len, used))
         tests = ranking.SEARCHES * self.depth * choices
         inflation = max(other.design_effect for other in used)
 
-        squares = self._squares(_against(sums, self.totals.sums)) / inflation
+        squares = squares / inflation
         strength = squares - 2 * math.log(tests)
         # A condition that chance would often give in its column alone is not worth a scan.
         kept = squares > 2 * math.log(len(column)) + 1
@@ -189,21 +198,22 @@ class _Search:
         if cells is None:
             return self._confirm(shortlist[: len(shortlist) // 2])
 
-        def weigh(place: Array) -> tuple[Sums, evidence.Evidence]:
-            sums = cells.sums.pool(place, 3)[:2]
+        def weigh(sums: Sums, place: Array) -> evidence.Evidence:
             buckets = ranking.bucketed(cells, place, 3)[None, :2] if study.unit else None
-            return sums, ranking.weigh(self.inquiry, sums[None], buckets)
+            return ranking.weigh(self.inquiry, sums[None], buckets)
 
         found, covered = [], np.zeros(len(cells.sums), bool)
         for bit, segment in enumerate(shortlist):
             inside = _holds(cells, bit)
-            sums, alone = weigh(np.where(inside, 0, 1))
-            left, fresh = weigh(np.where(covered, 2, np.where(inside, 0, 1)))
+            places = np.where(inside, 0, 1), np.where(covered, 2, np.where(inside, 0, 1))
+            sums, left = (cells.sums.pool(place, 3)[:2] for place in places)
             # Nearly the same rows as those before it, or nearly all the others, say nothing new.
             if (left.rows.sum(axis=1) < 0.2 * sums.rows.sum(axis=1)).any():
                 continue
-            p_value = float(alone.p_value[0]) * segment.tests
-            if max(p_value, fresh.p_value[0] * segment.tests) < self.level:
+            if not weigh(left, places[1]).p_value[0] * segment.tests < self.level:
+                continue
+            alone = weigh(sums, places[0])
+            if (p_value := float(alone.p_value[0]) * segment.tests) < self.level:
                 game = shapley.contributions(sums.centred, sums.n, self.inquiry.settings.weights)
                 by_mix = bool(alone.mix.ratio[0] > alone.rate_ratio[0])
                 found.append(Found(segment.text, sums, float(game.contrib[0]), p_value, by_mix))
