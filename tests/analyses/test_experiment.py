@@ -105,3 +105,9 @@ def test_the_simulator_randomises_where_it_says(level, column):
     assert data.groupby("group")["y"].mean().diff().iloc[1] == pytest.approx(0.3, abs=0.04)
     assert len(data) == pytest.approx(4000 * 9, rel=0.05)
     pd.testing.assert_frame_equal(ts.datasets.simulate(50), ts.datasets.simulate(50))
+
+
+@pytest.mark.parametrize(("users", "left_out"), [([1, 2], [2]), ([1, None], [1, 1])])
+def test_random_splits_count_the_rows_left_out(users, left_out):
+    frame = pd.DataFrame({"user": [*range(20), *users], "y": [*range(20), None, None]})
+    assert ts.aa_test(frame, "y", "user", 10).excluded["rows"].tolist() == left_out

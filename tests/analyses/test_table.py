@@ -285,3 +285,20 @@ def test_the_two_tables_may_hold_the_outcome_in_different_types(types, most, uni
     for column in "ab":
         pd.testing.assert_frame_equal(mixed.table(column), alike.table(column))
     assert str(mixed.test()) == str(alike.test())
+
+
+@pytest.mark.parametrize("unit", [None, "user"])
+def test_a_subgroup_whose_rows_are_all_left_out_has_no_row(unit):
+    frame = pd.DataFrame(
+        {
+            "period": ["before", "after"] * 4 + [None],
+            "user": [1, 2, 3, 4, 5, 6, 7, None, 9],
+            "y": [1, 0, 0, 1, None, None, 1, None, None],
+            "first": [*"aabbccacc"],
+            "second": [*"xxyyzzxzz"],
+        }
+    )
+    found = ts.compare(frame, "y", by="period", unit=unit)
+    assert sorted(found.table("first")["first"]) == ["a", "b"]
+    assert sorted(found.table("second")["second"]) == ["x", "y"]
+    assert sorted(found.excluded["rows"]) == ([1, 1, 1, 1] if unit else [1, 1, 2])
