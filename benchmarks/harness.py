@@ -1,4 +1,4 @@
-"""Each contender runs in a process of its own, so that its peak memory is its own too."""
+"""Timing contenders: each in a process of its own, for its peak memory, or else in turns."""
 
 import gc
 import multiprocessing
@@ -13,7 +13,9 @@ from pathlib import Path
 from typing import Any
 
 US, SQL = "theseus_sql", "hand-written SQL"
-_SECONDS, _MOST_RUNS = 2.0, 7  # a contender is repeated until it has had either
+_MOST_RUNS = 7
+# Runs stop once each contender has had, on average, these seconds: after three runs, or any.
+_ENOUGH, _PLENTY = 1.5, 4.0
 
 
 @dataclass(frozen=True)
@@ -37,15 +39,8 @@ def report(suite: str, cases: Iterable[Case], peers: bool) -> None:
     print("|---|---|--:|--:|--:|---|", flush=True)
     for case in cases:
         ours = None
-        for name, contender in case.contenders.items():
-            if not (peers or name.startswith((US, SQL))):
-                continue
-            job = partial(_measure, contender, case.data, case.warm_up, case.prepare)
-            if case.apart:
-                with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-                    seconds, peak, result = pool.submit(job).result()
-            else:
-                seconds, peak, result = job()
+        chosen = {n: c for n, c in case.contenders.items() if peers or n.startswith((US, SQL))}
+        for name, (seconds, peak, result) in zip(chosen, _results(case, chosen), strict=True):
             memory = f"{peak:,.0f}" if case.apart else ""
             title, ours = ("", ours) if ours else (case.title, seconds)
             cells = (
@@ -59,21 +54,39 @@ def report(suite: str, cases: Iterable[Case], peers: bool) -> None:
             print(f"| {' | '.join(cells)} |", flush=True)
 
 
-def _measure(contender, data, warm_up, prepare) -> tuple[float, float, str]:
-    """The median time, the peak memory, and the result if it is text."""
+def _results(case: Case, contenders: dict) -> list[tuple[float, float, str]]:
+    measure = partial(_measure, data=case.data, warm_up=case.warm_up, prepare=case.prepare)
+    if not case.apart:
+        return measure([*contenders.values()])
+    found = []
+    for contender in contenders.values():
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            found += pool.submit(measure, [contender]).result()
+    return found
+
+
+def _measure(contenders, data, warm_up, prepare) -> list[tuple[float, float, str]]:
+    """For each: the median time, the peak memory, and the result if it is text.
+
+    They take turns, so that a machine that slows down for a while slows them all.
+    """
     warnings.simplefilter("ignore")
     prepare = prepare or (lambda value: value)
-    if warm_up is not None:
+    for contender in contenders if warm_up is not None else ():
         contender(prepare(warm_up))
-    argument, times, peak = prepare(data), [], 0.0
-    while sum(times) < _SECONDS and len(times) < _MOST_RUNS:
-        gc.collect()  # a file that is still open is not parsed again
-        started = time.perf_counter()
-        result = contender(argument)
-        times.append(time.perf_counter() - started)
+    argument, peak = prepare(data), 0.0
+    times, results = [[] for _ in contenders], [""] * len(contenders)
+    for run in range(1, _MOST_RUNS + 1):
+        for number, contender in enumerate(contenders):
+            gc.collect()  # a file that is still open is not parsed again
+            started = time.perf_counter()
+            result = contender(argument)
+            times[number].append(time.perf_counter() - started)
+            result = results[number] = result if isinstance(result, str) else ""
         peak = peak or _peak_megabytes()
-        result = result if isinstance(result, str) else ""
-    return statistics.median(times), peak, result
+        if statistics.mean(map(sum, times)) > (_ENOUGH if run >= 3 else _PLENTY):
+            break
+    return [(statistics.median(own), peak, text) for own, text in zip(times, results, strict=True)]
 
 
 def _peak_megabytes() -> float:

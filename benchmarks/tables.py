@@ -15,6 +15,10 @@ def ours(column, source):
     return ship(source).table(column)
 
 
+def ours_by_user(column, source):
+    ts.compare(source, "y", by="period", groups=data.PERIODS, unit="user_id").table(column)
+
+
 def peer(columns, path):
     import pandas as pd
     from theseusplot import create_ship
@@ -50,6 +54,8 @@ def cases():
             "theseusplot": partial(peer, [column]),
         }
         yield Case(f"20M rows by {kind}", contenders, large, small)
+    contenders = {US: partial(ours_by_user, "country"), f"{US}, by row": partial(ours, "country")}
+    yield Case("20M rows, with intervals by user", contenders, large, small)
     for column in ("origin", "tailnum"):
         contenders = {
             US: partial(ours_on_flights, column),
