@@ -61,6 +61,23 @@ def test_plain_edges_are_numpy_quantiles_even_if_the_first_rows_mislead():
     np.testing.assert_allclose(edges, np.quantile(values, np.arange(1, 8) / 7), rtol=1e-14)
 
 
+@pytest.mark.parametrize("rows", [2000, 90_000])
+@pytest.mark.parametrize("shape", ["normal", "long tail", "outlier", "latitudes", "tiny"])
+def test_many_plain_edges_are_numpy_quantiles(shape, rows):
+    values = SHAPES[shape](np.random.default_rng(1), rows)
+    found = sizes(values, n=23, pretty=False)
+    edges = [float(label[:-1].split(",")[1]) for label in found]
+    both_groups = np.tile(values, 2)
+    np.testing.assert_allclose(edges, np.quantile(both_groups, np.arange(1, 24) / 23), rtol=1e-11)
+    assert found == {label: described(label, values) for label in found}
+
+
+@pytest.mark.parametrize("start, width", [(0, 10**9), (2**62, 10**15), (-(2**62), 2**63)])
+def test_far_apart_whole_numbers_fill_bins_evenly(start, width):
+    values = np.random.default_rng(2).integers(start, start + width, 3000)
+    assert [*sizes(values, n=10, pretty=False).values()] == [300] * 10
+
+
 def test_the_first_edge_rounds_down():
     found = sizes(np.arange(1000) % 800 + 116)
     assert next(iter(found)).startswith("[110,") and sum(found.values()) == 1000

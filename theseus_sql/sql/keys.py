@@ -66,15 +66,18 @@ def choose(
 
     Up to `flat` cuts make one CASE, which reads well; more make a binary search, which is fast.
     """
-    if not cuts:
-        return ibis.cases((value.notnull(), results[0]))
-    if len(cuts) > flat:
-        half = len(cuts) // 2
-        lower = choose(value, cuts[:half], results[: half + 1], flat)
-        upper = choose(value, cuts[half + 1 :], results[half + 1 :], flat)
-        return below(value, cuts[half]).ifelse(lower, upper)
-    tests = [*(below(value, cut) for cut in cuts), value.notnull()]
-    return ibis.cases(*zip(tests, results, strict=True))
+
+    def search(first: int, last: int) -> ir.Value:
+        if last - first > flat:
+            half = (first + last) // 2
+            return below(value, cuts[half]).ifelse(search(first, half), search(half + 1, last))
+        tests = [(below(value, cuts[i]), results[i]) for i in range(first, last)]
+        # NULL and NaN are below no cut, so only the last stretch has to turn them away.
+        if last == len(cuts):
+            return ibis.cases(*tests, (value.notnull(), results[last]))
+        return ibis.cases(*tests, else_=results[last]) if tests else results[last]
+
+    return search(0, len(cuts))
 
 
 def below(value: ir.Value, cut: Cut) -> ir.Value:

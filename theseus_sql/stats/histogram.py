@@ -21,6 +21,7 @@ from theseus_sql.summaries import Array, Cut, Grid, Piece, Spread, Sums
 Number = int | float
 _LARGEST = sys.float_info.max
 _EXACT = 2**53  # whole numbers past this do not survive a cast to float
+_FEW_ROWS, _FINEST = 50_000, 10**7
 
 
 class Histogram:
@@ -94,6 +95,8 @@ class Histogram:
 
     def finer_grid(self) -> Grid:
         """A grid that splits the unsure cells, and skips all other values."""
+        if grid := self._single_piece():
+            return grid
         cuts: list[Cut] = []
         pieces: list[Piece | None] = [None]
         cells = max(10, min(500, 2000 // len(self.unsure)))
@@ -112,6 +115,21 @@ class Histogram:
         if self.high[max(self.unsure)] == math.inf:
             pieces[-1] = Piece(-2)
         return Grid(tuple(cuts), tuple(pieces))
+
+    def _single_piece(self) -> Grid | None:
+        """One very fine piece across the unsure cells, if its rows are too few to fill it.
+
+        Its SQL is far shorter than that of a piece for each. The cells between become unsure too.
+        """
+        first, last = min(self.unsure), max(self.unsure)
+        low, high = self.low[first], self.high[last]
+        narrowest = min(self.high[cell] - self.low[cell] for cell in self.unsure)
+        few = self.before[last + 1] - self.before[first] <= _FEW_ROWS
+        if not (few and first < last and high - low < narrowest * _FINEST / 100 < math.inf):
+            return None
+        self.unsure.update(range(first, last))
+        piece = _piece(low, high, _FINEST, 0)
+        return Grid((Cut(low, inclusive=False), Cut(high)), (None, piece, None))
 
     def refined(self, low: Array, high: Array, sums: Sums) -> Histogram:
         """This histogram with the cells of `finer_grid` in place of the unsure ones."""
