@@ -75,7 +75,7 @@ def choose(
         # NULL and NaN are below no cut, so only the last stretch has to turn them away.
         if last == len(cuts):
             return ibis.cases(*tests, (value.notnull(), results[last]))
-        return ibis.cases(*tests, else_=results[last]) if tests else results[last]
+        return ibis.cases(*tests, else_=results[last])
 
     return search(0, len(cuts))
 
