@@ -34,6 +34,19 @@ def by_unit(metrics: list[str], unit: str = "user_id") -> str:
         FROM {{t}} GROUP BY 1, 2) AS units GROUP BY 1"""
 
 
+def by_text_and_unit(column: str) -> str:
+    """What intervals by user need: products of a user's sums in a subgroup, and in all of them."""
+    y = ["CASE WHEN period = 'before' THEN y END", "CASE WHEN period = 'after' THEN y END"]
+    sums = [f"{add}({value})" for value in y for add in ("sum", "count")]
+    own = ", ".join(f"CAST({value} AS FLOAT8) AS z{i}" for i, value in enumerate(sums))
+    whole = ", ".join(f"sum(z{i}) OVER (PARTITION BY user_id) AS a{i}" for i in range(4))
+    products = [f"sum(z{i} * z{j})" for i in range(4) for j in range(i, 4)]
+    products += [f"sum(z{i} * a{j})" for i in range(4) for j in range(4)]
+    return f"""SELECT {column}, sum(z0), sum(z1), sum(z2), sum(z3), {", ".join(products)}
+        FROM (SELECT *, {whole} FROM (SELECT user_id, {column}, {own} FROM {{t}} GROUP BY 1, 2)
+        AS cells) AS units GROUP BY 1"""
+
+
 def run(queries: list[str], data: object) -> None:
     """Run the queries on DuckDB, over a file or a frame."""
     source = f"'{data}'" if isinstance(data, str) else "frame"

@@ -54,7 +54,10 @@ def cases():
             "theseusplot": partial(peer, [column]),
         }
         yield Case(f"20M rows by {kind}", contenders, large, small)
-    contenders = {US: partial(ours_by_user, "country"), f"{US}, by row": partial(ours, "country")}
+    contenders = {
+        US: partial(ours_by_user, "country"),
+        SQL: partial(handwritten.run, [handwritten.by_text_and_unit("country")]),
+    }
     yield Case("20M rows, with intervals by user", contenders, large, small)
     for column in ("origin", "tailnum"):
         contenders = {
