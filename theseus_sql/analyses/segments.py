@@ -6,7 +6,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 import ibis.expr.types as ir
 import numpy as np
@@ -26,7 +26,7 @@ from theseus_sql.limits import MAX_FOUND_SEGMENTS, MAX_SEGMENT_DEPTH
 from theseus_sql.sql import keys
 from theseus_sql.sql.cells import Grouping
 from theseus_sql.sql.parse import resolve_condition
-from theseus_sql.sql.rows import any_of
+from theseus_sql.sql.rows import all_of, any_of
 from theseus_sql.stats import evidence, shapley
 from theseus_sql.summaries import Array, Floats, Sums
 
@@ -99,6 +99,10 @@ class _Search:
         self.skipped = [r.candidate.name for r in tested if r not in usable]
         self.totals = inquiry.tally.totals
         self.level = 1 - inquiry.settings.conf_level
+        self._readers = [
+            cache(partial(resolve_condition, rows.table, argument="segment"))
+            for rows in inquiry.study.parts
+        ]
 
     def run(self) -> Segments:
         grown = [s for c in self.columns for s in self._grow(c, [(None, c.subgroups.sums)])]
@@ -223,8 +227,8 @@ class _Search:
     def _tests(self, segments: Sequence[Segment]) -> list[list[ir.Value]]:
         """For each part, the segments' conditions; from their text, as `filter` will read it."""
         return [
-            [resolve_condition(rows.table, segment.text, "segment") for segment in segments]
-            for rows in self.inquiry.study.parts
+            [all_of([test(column.text(i)) for column, i in s.conditions]) for s in segments]
+            for test in self._readers
         ]
 
 

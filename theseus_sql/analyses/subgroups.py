@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, Literal
 
@@ -91,7 +92,12 @@ class Axis:
         """What the rows of one subgroup have in common: a value, or the number of a bin."""
         if self.bins is None:
             return keys.category(self.columns[part])
-        return keys.bin_number(self.ordinal(part), self.bins.cuts)
+        return self._bin_numbers[part]
+
+    @cached_property
+    def _bin_numbers(self) -> list[ir.Value]:
+        assert self.bins is not None
+        return [keys.bin_number(self.ordinal(i), self.bins.cuts) for i in range(len(self.columns))]
 
     def readable(self, part: int) -> ir.Value:
         """As `key`, with a bin's label in place of its number."""

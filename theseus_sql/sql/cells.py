@@ -157,10 +157,12 @@ def profile(table: ir.Table, count_values: bool) -> ir.Table:
     for name in table.columns:
         value = table[name]
         if value.type().is_numeric():
-            finite = only(None if value.type().is_integer() else value.abs() <= LARGEST, value)
-            size = only(finite != 0, real(finite).abs()).ln()
-            found |= {f"low{name}": finite.min(), f"high{name}": finite.max()}
-            found |= {f"log{name}": size.mean(), f"square{name}": (size * size).mean()}
+            size = real(value).abs()
+            finite = None if value.type().is_integer() else size <= LARGEST
+            log = only(size > 0 if finite is None else finite & (size > 0), size).ln()
+            kept = only(finite, value)
+            found |= {f"low{name}": kept.min(), f"high{name}": kept.max()}
+            found |= {f"log{name}": log.mean(), f"square{name}": (log * log).mean()}
         if count_values and not value.type().is_floating():
             found |= {f"rows{name}": value.count(), f"values{name}": value.nunique()}
     return table.aggregate(found)

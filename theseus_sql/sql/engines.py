@@ -9,9 +9,11 @@ import ibis
 import ibis.expr.operations as ops
 import ibis.expr.types as ir
 import sqlglot.expressions as sge
-from ibis.backends.sql.dialects import ClickHouse, PySpark, Snowflake
+from ibis.backends.sql.dialects import ClickHouse, Postgres, PySpark, Snowflake
+from sqlglot.dialects import DuckDB
 
 from theseus_sql.errors import check_choice
+from theseus_sql.sql.chains import chain_query
 
 # The names that users give, and Ibis's compiler for each.
 DIALECTS = {
@@ -63,7 +65,9 @@ def compiled(expr: ir.Table, compiler: Any, pretty: bool = False) -> str:
     """`expr` as SQL, with what Ibis cannot write, or writes wrongly, put right."""
     if compiler.dialect is PySpark:
         expr = expr.op().replace(_spark_bit_or).to_expr()
-    query = compiler.to_sqlglot(expr)
+    # On other engines a statement takes so long that compiling it does not count.
+    quick = chain_query(expr.op(), compiler) if compiler.dialect in (DuckDB, Postgres) else None
+    query = quick or compiler.to_sqlglot(expr)
     parts = query if isinstance(query, list) else [query]  # BigQuery puts definitions first
     _rewrite(parts[-1], compiler.dialect)
     return ";\n".join(part.sql(compiler.dialect, copy=False, pretty=pretty) for part in parts)
@@ -80,7 +84,12 @@ def _spark_bit_or(op: ops.Node, changed: dict[str, Any] | None) -> ops.Node:
 
 
 def _rewrite(query: sge.Expression, dialect: Any) -> None:
-    special = {ClickHouse: [_by_character, _shielded], Snowflake: [_ordered]}.get(dialect, [])
+    special = {
+        ClickHouse: [_by_character, _shielded],
+        Snowflake: [_ordered],
+        DuckDB: [_null_if_nan],
+        Postgres: [_null_if_nan],
+    }.get(dialect, [])
     # Ibis gives equal parts one node, which knows only its last parent; so each parent does it.
     for parent in {id(node): node for node in reversed(list(query.walk()))}.values():
         for key, held in list(parent.args.items()):
@@ -98,6 +107,20 @@ def _bracketed(parent: Any, node: Any) -> sge.Expression | None:
     is_operand = node is parent.this or (node is parent.expression and type(parent) is not sge.Is)
     loose = isinstance(node, sge.Not | sge.Predicate | sge.Binary) and type(node) is not sge.Dot
     return sge.Paren(this=node) if is_operand and loose else None
+
+
+def _null_if_nan(parent: Any, node: Any) -> sge.Expression | None:
+    """The guard of `guards.without_nan`, several times as fast, where NaN equals itself."""
+    match node:
+        case sge.If(
+            this=sge.LTE(
+                this=sge.Neg(this=sge.Paren(this=sge.Abs(this=tested))),
+                expression=sge.Literal(name="0"),
+            ),
+            args={"true": value, "false": sge.Null()},
+        ) if tested == value:
+            return sge.Nullif(this=value, expression=sge.cast(sge.convert("NaN"), "double"))
+    return None
 
 
 def _by_character(parent: Any, node: Any) -> sge.Expression | None:
@@ -138,7 +161,7 @@ def _ordered(parent: Any, node: Any) -> sge.Expression | None:
 
 def to_sql(expr: ir.Table, dialect: str | None = None) -> str:
     """The statement for `expr`, formatted for people, in its own engine's dialect or another."""
-    return compiled(expr.unbind(), _compiler(expr, dialect), pretty=True)
+    return compiled(expr.unbind() if dialect else expr, _compiler(expr, dialect), pretty=True)
 
 
 def _compiler(expr: ir.Table, dialect: str | None) -> Any:

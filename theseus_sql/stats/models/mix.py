@@ -8,6 +8,7 @@ A column's part is its Shapley value in that game, in which the intercept is a p
 from __future__ import annotations
 
 import math
+from itertools import combinations
 
 import numpy as np
 
@@ -41,18 +42,23 @@ def mix_effects(codes: Array, successes: Floats, trials: Floats) -> Floats | Non
 
 def _fit(places: Array, wins: Floats, losses: Floats) -> Floats | None:
     """The coefficients of a model whose rows are 1 at `places` and 0 elsewhere."""
-    from scipy.sparse import csr_array
-
-    width = places.shape[1]
-    x = csr_array((np.ones(places.size), places.ravel(), np.arange(0, places.size + 1, width)))
+    columns = np.ascontiguousarray(places.T)
+    blocks = [slice(column.min(), column.max() + 1) for column in columns]
+    size = blocks[-1].stop
     # With huge counts, a fixed ridge would be lost in the rounding of the Hessian.
-    ridge = np.full(x.shape[1], max(_LEVEL_RIDGE, 1e-12 * (wins + losses).sum()))
+    ridge = np.full(size, max(_LEVEL_RIDGE, 1e-12 * (wins + losses).sum()))
     ridge[:2] = _GROUP_RIDGE
 
     def evaluate(b: Floats) -> Point:
-        value, residual, weight = LOGIT.likelihood(x @ b, wins, losses)
-        curvature = (x.T @ (x * weight[:, None])).toarray()
-        return penalised(Point(b, value, residual @ x, curvature), ridge)
+        value, residual, weight = LOGIT.likelihood(b[columns].sum(axis=0), wins, losses)
+        gradient = np.sum([np.bincount(column, residual, size) for column in columns], axis=0)
+        curvature = np.diag(np.sum([np.bincount(c, weight, size) for c in columns], axis=0))
+        for (one, down), (other, across) in combinations(zip(columns, blocks, strict=True), 2):
+            block = curvature[down, across]
+            cell = (one - down.start) * block.shape[1] + (other - across.start)
+            block[:] = np.bincount(cell, weight, block.size).reshape(block.shape)
+            curvature[across, down] = block.T
+        return penalised(Point(b, value, gradient, curvature), ridge)
 
     found = maximise(evaluate, np.zeros(len(ridge)), gains_under(1e-12), 200)
     return None if found is None else found[0].coefficients + found[1]
