@@ -128,6 +128,18 @@ class TestPostgres:
         with pytest.raises(Exception, match="read-only|permission denied"):
             engine.backend.raw_sql("CREATE TEMP TABLE scratch (x int)")
 
+    def test_many_branches_run_without_jit_and_the_session_keeps_its_own(self, engine, typed):
+        @ibis.udf.scalar.builtin
+        def current_setting(name: str) -> str: ...
+
+        def jit(branches):
+            cases = ((ibis.random() > 2 + n, "never") for n in range(branches))
+            table = ts.table("typed", db=engine.backend)
+            value = ibis.cases(*cases, else_=current_setting("jit"))
+            return fetch(table.select(jit=value))["jit"][0].as_py()
+
+        assert [jit(1), jit(100), jit(1)] == ["on", "off", "on"]
+
     def test_the_url_comes_from_the_environment(self, engine, typed, monkeypatch):
         monkeypatch.setenv("THESEUS_SQL_DB", engine.url)
         assert len(fetch(ts.table("public.typed"))) == 3

@@ -21,6 +21,7 @@ from theseus_sql.sources.spark import TIME_ZONE, keeping_settings
 
 Columns = Sequence[pa.ChunkedArray | Sequence[Any]]
 _BATCH_ROWS = 2**15  # DuckDB reserves a whole batch for each column of a result
+_MANY_BRANCHES = 30
 _LABEL = "Running a query"
 
 
@@ -69,6 +70,17 @@ def _cursor(backend: Any, statement: str, **options: Any) -> Columns:
     # psycopg cancels on Ctrl-C by itself.
     with backend._safe_raw_sql(statement, **options) as cursor:
         return list(zip(*cursor.fetchall(), strict=True))
+
+
+def _postgres(backend: Any, statement: str) -> Columns:
+    if statement.count(" WHEN ") <= _MANY_BRANCHES:
+        return _cursor(backend, statement)
+    # PostgreSQL prices every branch as if it were taken, and then spends seconds compiling them.
+    with backend.con.transaction(force_rollback=True):
+        backend.con.execute(
+            "SELECT set_config(name, 'off', true) FROM pg_settings WHERE name = 'jit'"
+        )
+        return _cursor(backend, statement)
 
 
 def _md5(text: str | None) -> str | None:
@@ -121,12 +133,13 @@ def _bigquery(backend: Any, statement: str) -> Columns:
 
 
 _DRIVERS: dict[str, Callable[[Any, str], Columns]] = {
+    "postgres": _postgres,
     "sqlite": _sqlite,
     "trino": _trino,
     "pyspark": _spark,
     "clickhouse": _clickhouse,
     "bigquery": _bigquery,
-    **dict.fromkeys(("postgres", "mysql", "snowflake", "databricks"), _cursor),
+    **dict.fromkeys(("mysql", "snowflake", "databricks"), _cursor),
     # Ibis would UNLOAD to Parquet files, which loses the order of the rows.
     "athena": partial(_cursor, unload=False),
 }
