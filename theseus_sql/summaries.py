@@ -143,5 +143,7 @@ class Grid:
 
 def divide(top: Array, bottom: Array, otherwise: float = np.nan) -> Floats:
     """`top / bottom`, and `otherwise` where the bottom is 0."""
-    out = np.full(np.broadcast(top, bottom).shape, otherwise, float)
-    return np.divide(top, bottom, out=out, where=bottom != 0)
+    zero = np.equal(bottom, 0)
+    if not zero.any():
+        return np.asarray(np.divide(top, bottom), float)
+    return np.where(zero, otherwise, top / np.where(zero, 1.0, bottom))

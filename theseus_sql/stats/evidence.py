@@ -93,6 +93,8 @@ def pooling(sums: Sums, binary: bool) -> tuple[Array, int]:
 
 def weigh(sums: Sums, binary: bool, buckets: Sums | None = None) -> Evidence:
     """The evidence in each table. With `buckets`, noise is measured between buckets of units."""
+    # NumPy is slow along a short last axis, unless that is the outermost in memory.
+    sums = Sums(np.asfortranarray(sums.values), sums.centre)
     in_both = (sums.rows.min(axis=-1) >= _MIN_ROWS / 2) & (sums.n.min(axis=-1) > 0)
     tested = in_both & _large(sums, binary)
     # Next to no events are in proportion to anything, so there points alone can tell.
@@ -130,7 +132,7 @@ def _unequal(
         step = divide(_total(weights * slope * gaps), _total(weights * slope * lever), 0.0)
         gaps, k = gaps - step * lever, k + step * scaled
         weights = divide(tested * 1.0, variances[..., 1] + k**2 * variances[..., 0], 0.0)
-        pulls = np.stack([k * variances[..., 0], -variances[..., 1]], axis=-1)
+        pulls = variances * np.stack([k, -np.ones_like(k)], axis=-1)
         fitted = rates + pulls * (weights * gaps)[..., None]
 
     squares, weight = (weights * gaps**2).sum(axis=1), weights.sum(axis=1)

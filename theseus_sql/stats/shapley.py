@@ -49,20 +49,23 @@ def contributions(x: Floats, n: Floats, weights: str = "shares") -> Contribution
             "so contributions are infinite; choose a column with subgroups in both groups."
         )
 
-    table, back, copies = _without_copies(np.hstack([x, n]))
+    # A contribution is linear in its own x, so subgroups of the same sizes share all the work.
+    sizes, back, copies = _without_copies(n)
+    amounts = np.stack([np.bincount(back, column) for column in x.T]).astype(float)
     change = np.diff(x.sum(axis=0) / n.sum(axis=0))[0]
     tolerance = 1e-12 * (np.abs(x).sum(axis=0) / n.sum(axis=0)).sum()
     s, s_weights = _s_rule(n)
     nodes = _FIRST_NODES
     while True:
         t, t_weights, exact = _t_rule(nodes, len(n), *n.sum(axis=0))
-        contrib, size_weight = _integrate(table, copies, s, s_weights, t, t_weights)
-        if exact or abs(contrib @ copies - change) <= tolerance or nodes >= _MOST_NODES:
+        found = _integrate(sizes, amounts, copies, s, s_weights, t, t_weights)
+        by_x1, by_x2, rest, size_weight = found[:, back]
+        contrib = by_x1 * x[:, 0] + by_x2 * x[:, 1] + rest
+        if exact or abs(contrib.sum() - change) <= tolerance or nodes >= _MOST_NODES:
             break
         nodes *= 2
 
-    contrib = contrib[back]
-    rate_effect = np.nan_to_num(np.diff(divide(x, n))[:, 0]) * size_weight[back]
+    rate_effect = np.nan_to_num(np.diff(divide(x, n))[:, 0]) * size_weight
     rate_effect[no_rate] = np.nan
     return Contributions(contrib + 0.0, rate_effect + 0.0, contrib - rate_effect)
 
@@ -70,7 +73,7 @@ def contributions(x: Floats, n: Floats, weights: str = "shares") -> Contribution
 def _without_copies(table: Floats) -> tuple[Floats, Array, Floats]:
     """Fewer rows, each row's place among them, and how many rows each stands for."""
     # Equal rows meet when sorted by one mix of their values. A few that do not cost only time.
-    order = np.argsort((table * np.sqrt([2, 3, 5, 7])).sum(axis=1))
+    order = np.argsort(table[:, 0] * math.sqrt(2) + table[:, 1])
     table, new = table[order], np.ones(len(table), bool)
     new[1:] = (table[1:] != table[:-1]).any(axis=1)
     back = np.empty_like(order)
@@ -111,34 +114,44 @@ def _legendre(nodes: int) -> tuple[Floats, Floats]:
 
 
 def _integrate(
-    table: Floats, copies: Floats, s: Floats, s_weights: Floats, t: Floats, t_weights: Floats
-) -> tuple[Floats, Floats]:
-    """Each contribution, and the weight that turns a change of rate into a rate effect."""
-    x1, x2, n1, n2 = table.T
+    sizes: Floats,
+    x: Floats,
+    copies: Floats,
+    s: Floats,
+    s_weights: Floats,
+    t: Floats,
+    t_weights: Floats,
+) -> Floats:
+    """Four rows, with a value for each pair of `sizes`, whose `copies` have the total `x`.
+
+    Three give a contribution: the weights of its own x1 and x2, and the rest. The fourth turns a
+    change of rate into a rate effect.
+    """
+    n1, n2 = sizes.T
     least = np.minimum(n1, n2)
-    contrib, size_weight = np.zeros(len(table)), np.zeros(len(table))
-    for s_block in _blocks(len(s), len(table) * len(t)):
+    found = np.zeros((4, len(sizes)))
+    for s_block in _blocks(len(s), len(sizes) * len(t)):
         # Work arrays have the shape (s, t, subgroup). exp(-s * least) is factored out of each g.
         here = s[s_block, None]
         e1, e2 = np.exp(-here * (n1 - least)), np.exp(-here * (n2 - least))
-        a1, a2 = x1 * e1, x2 * e2
-        amounts = np.stack([a1, a2], axis=-1) * copies[:, None]
+        amounts = np.stack([x[0] * e1, x[1] * e2], axis=-1)
         outer = s_weights[s_block, None] * np.exp(-here * (least @ copies))
-        plain, mixed = np.zeros_like(e1), np.zeros_like(e1)
-        for t_block in _blocks(len(t), len(table)):
+        once, twice = np.zeros((2, len(e1), 2, len(sizes)))
+        for t_block in _blocks(len(t), len(sizes)):
             p = t[t_block]
             odds = np.stack([1 - p, p], axis=-1)
             g = odds @ np.stack([e1, e2], axis=1)
             weight = outer * t_weights[t_block] * np.exp(np.log(g) @ copies)
             inverse = np.reciprocal(g, out=g)
             total = ((inverse @ amounts) * odds).sum(axis=-1)
-            once = np.stack([weight, weight * total], axis=1) @ inverse
-            twice = (weight[:, None] * odds.T) @ np.square(inverse, out=inverse)
-            plain += once[:, 0]
-            mixed += once[:, 1] - a1 * twice[:, 0] - a2 * twice[:, 1]
-        contrib += ((a2 - a1) * plain + (e2 - e1) * mixed).sum(axis=0)
-        size_weight += ((n1 * e1 + n2 * e2) / 2 * plain).sum(axis=0)
-    return contrib, size_weight
+            once += np.stack([weight, weight * total], axis=1) @ inverse
+            twice += (weight[:, None] * odds.T) @ np.square(inverse, out=inverse)
+        plain, gap = once[:, 0], e2 - e1
+        found[0] -= (e1 * (plain + gap * twice[:, 0])).sum(axis=0)
+        found[1] += (e2 * (plain - gap * twice[:, 1])).sum(axis=0)
+        found[2] += (gap * once[:, 1]).sum(axis=0)
+        found[3] += ((n1 * e1 + n2 * e2) / 2 * plain).sum(axis=0)
+    return found
 
 
 def _blocks(count: int, values_each: int) -> list[slice]:
