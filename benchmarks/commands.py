@@ -1,47 +1,61 @@
 """Whole commands, start-up included, beside a bare script that runs one query through Ibis."""
 
+import compileall
 import shlex
 import subprocess
 import sys
 from functools import partial
 from pathlib import Path
 
+import theseus_sql
 from benchmarks import data
 from benchmarks.harness import US, Case
 
 BARE = """import ibis, sys
-t = (ibis.read_csv if sys.argv[1].endswith('.csv') else ibis.read_parquet)(sys.argv[1])
-print(t.group_by(sys.argv[2:]).agg(n=t.count()).head(100).to_pandas())"""
+place, *keys = sys.argv[1:]
+if '://' in place:
+    t = ibis.connect(place).table('orders')
+else:
+    t = (ibis.read_csv if place.endswith('.csv') else ibis.read_parquet)(place)
+print(t.group_by(keys).agg(n=t.count()).head(100).to_pandas())"""
 COMMAND = str(Path(sys.executable).with_name("theseus-sql"))
+
+# Each command, with @ for its data, and the keys that the bare script counts rows by.
+_ON_TIME = "'arr_delay <= 15' --by month"
+ON_FLIGHTS = {
+    "--help": ["origin"],
+    f"explain @ {_ON_TIME} -c origin": ["origin"],
+    f"explain @ {_ON_TIME}": ["origin"],
+    f"test @ {_ON_TIME} --unit date": ["origin"],
+    "fit @ 'arr_delay <= 15 ~ origin + hour'": ["origin"],
+}
+ON_ORDERS = {
+    "explain @ y --by period -c store": ["period", "store"],
+    "test @ y --by variant --unit user_id": ["variant", "user_id"],
+    "fit @ 'y ~ period + region'": ["period", "region"],
+}
 
 
 def run(command, _):
     subprocess.run(command, check=True, capture_output=True)
 
 
-def cases():
-    flights, events = data.FLIGHTS, data.events(data.LARGE)
-    on_time, by_origin = "'arr_delay <= 15' --by month", [flights, "origin"]
-    # Each command, with @ for its file; then that file, and the bare script's keys.
-    commands = {
-        "--help": by_origin,
-        f"explain @ {on_time} -c origin": by_origin,
-        f"explain @ {on_time}": by_origin,
-        f"test @ {on_time} --unit date": by_origin,
-        "fit @ 'arr_delay <= 15 ~ origin + hour'": by_origin,
-        "explain @ y --by period -c country": [events, "period", "country"],
-        "test @ y --by variant --unit user_id": [events, "period", "country"],
-    }
-    runs = [*commands.items()]
-    for rows in (data.MEDIUM, data.LARGE):
-        orders = data.orders(rows, "csv")
-        runs.append(("explain @ y --by period -c store", [orders, "period", "store"]))
-        runs.append(("test @ y --by variant --unit user_id", [orders, "variant", "user_id"]))
-        runs.append(("fit @ 'y ~ period + region'", [orders, "period", "region"]))
-    for line, (path, *keys) in runs:
-        arguments = [path if word == "@" else word for word in shlex.split(line)]
+def jobs(title, place, commands=ON_ORDERS):
+    """`place` is a file, or the URL of a database that has the table `orders`."""
+    # As pip does when it installs; a checkout may have no bytecode, and be unable to write any.
+    compileall.compile_dir(Path(theseus_sql.__file__).parent, quiet=1)
+    source = ["orders", "--db", place] if "://" in place else [place]
+    for line, keys in commands.items():
+        words = (source if word == "@" else [word] for word in shlex.split(line))
         contenders = {
-            US: partial(run, [COMMAND, *arguments]),
-            "a bare Ibis script": partial(run, [sys.executable, "-c", BARE, path, *keys]),
+            US: partial(run, [COMMAND, *(part for word in words for part in word)]),
+            "a bare Ibis script": partial(run, [sys.executable, "-c", BARE, place, *keys]),
         }
-        yield Case(line.replace("@", Path(path).name), contenders, None, warm_up=True, apart=False)
+        yield Case(f"{title}: {line.replace(' @', '')}", contenders, None, apart=False)
+
+
+def cases():
+    yield from jobs("Flights", data.FLIGHTS, ON_FLIGHTS)
+    for rows in (data.SMALL, data.MEDIUM, data.LARGE):
+        yield from jobs(f"{rows:,} rows, Parquet", data.orders(rows))
+        yield from jobs(f"{rows:,} rows, CSV", data.orders(rows, "csv"))

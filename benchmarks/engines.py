@@ -1,10 +1,10 @@
-"""The jobs of `even` on PostgreSQL and Spark, and those of `functions` on PostgreSQL."""
+"""The jobs of `even` on PostgreSQL and Spark, and `functions` and `commands` on PostgreSQL."""
 
 from functools import partial
 
 import pyarrow.parquet
 
-from benchmarks import data, even, functions
+from benchmarks import commands, data, even, functions
 from tests.engines.servers import start
 
 SIZES = {"postgres": (data.SMALL, data.MEDIUM, data.LARGE), "spark": (data.MEDIUM, data.LARGE)}
@@ -28,3 +28,4 @@ def cases():
                 yield from even.jobs(title, table, run, warm_up)
                 if name == "postgres":
                     yield from functions.jobs(title, table, run)
+                    yield from commands.jobs(title, engine.url)
