@@ -120,9 +120,7 @@ FROM (
                 "t0"."y" IS NULL
               )
               AND (
-                CASE WHEN -(
-                  ABS("t0"."y_before")
-                ) <= 0 THEN "t0"."y_before" ELSE NULL END IS NULL
+                NULLIF("t0"."y_before", CAST('NaN' AS DOUBLE)) IS NULL
               )
             )
             OR (
@@ -130,15 +128,11 @@ FROM (
                 "t0"."y" IS NULL
               )
               OR (
-                CASE WHEN -(
-                  ABS("t0"."y_before")
-                ) <= 0 THEN "t0"."y_before" ELSE NULL END IS NULL
+                NULLIF("t0"."y_before", CAST('NaN' AS DOUBLE)) IS NULL
               )
             )
             OR (
-              CASE WHEN -(
-                ABS("t0"."y_before")
-              ) <= 0 THEN "t0"."y_before" ELSE NULL END < 0
+              NULLIF("t0"."y_before", CAST('NaN' AS DOUBLE)) < 0
             )
           )
           THEN 1
@@ -147,9 +141,7 @@ FROM (
         "t0"."user_id" AS "u0",
         CAST("t0"."y" AS DOUBLE) AS "m0z0",
         CAST("t0"."y" AS DOUBLE) AS "m1z0",
-        CASE WHEN -(
-          ABS("t0"."y_before")
-        ) <= 0 THEN "t0"."y_before" ELSE NULL END AS "m1z1"
+        NULLIF("t0"."y_before", CAST('NaN' AS DOUBLE)) AS "m1z1"
       FROM "page_views" AS "t0"
       WHERE
         (

@@ -92,10 +92,15 @@ _MONTHS = [
 # The first that fits every value wins. The usual ones avoid regular expressions, which are slow.
 _READINGS = (
     NOTHING,
-    Reading("CASE WHEN CAST(TRY_CAST(@ AS BIGINT) AS VARCHAR) = @ THEN TRY_CAST(@ AS BIGINT) END"),
+    Reading(
+        "CASE WHEN strlen(@) = 1 OR CAST(TRY_CAST(@ AS BIGINT) AS VARCHAR) = @ "
+        "THEN TRY_CAST(@ AS BIGINT) END"
+    ),
     Reading(
         # A leading zero, or more digits than a float holds, marks an identifier.
         "CASE WHEN contains(@, '_') OR (@ >= '00' AND @ < '0:') THEN NULL "
+        # What starts with a digit is not NaN, and is spared nullif, which casts twice.
+        "WHEN strlen(@) < 16 AND @ >= '0' AND @ < ':' THEN TRY_CAST(@ AS DOUBLE) "
         "WHEN strlen(@) < 16 OR contains(@, '.') OR contains(lower(@), 'e') "
         "THEN nullif(TRY_CAST(@ AS DOUBLE), 'NaN') END",
         "decimal",

@@ -7,6 +7,7 @@ import operator
 from collections.abc import Sequence
 
 import ibis
+import ibis.expr.operations as ops
 import ibis.expr.types as ir
 
 from theseus_sql.limits import MAX_MODEL_TERMS
@@ -14,6 +15,7 @@ from theseus_sql.sql import coercion as to
 from theseus_sql.sql.functions import balanced
 from theseus_sql.sql.models.linear import double
 from theseus_sql.sql.models.model import Check, Model, first_failed
+from theseus_sql.sql.rows import narrowed
 
 _SMALL_FACTORIALS = 16
 
@@ -24,7 +26,8 @@ def _keys(model: Model) -> dict[str, ir.Value]:
 
 def probe(model: Model, rows: int) -> ir.Table:
     """Among the first `rows` rows: how many there are, are distinct, and are like no other."""
-    head = model.table.select(**_keys(model)).limit(rows)
+    # Besides sparing rows that will not count, the filter makes DuckDB's LIMIT stop sooner.
+    head = narrowed(model.table, [model.successes.notnull()], _keys(model)).limit(rows)
     cells = head.aggregate(by=list(head.columns), n=head.count())
     return cells.aggregate(
         rows=cells.n.sum(), cells=cells.count(), alone=to.number(cells.n == 1).sum()
@@ -33,10 +36,25 @@ def probe(model: Model, rows: int) -> ir.Table:
 
 def cells(model: Model) -> ir.Table:
     """One row for each distinct set of factors. `failed` covers the outcome's checks only."""
+    if model.trials is None and not model.units and model.successes.type().is_numeric():
+        return _cells_by_outcome(model)
     rows = model.table.select(
         **_keys(model), failed=first_failed(model.outcome_checks), **_outcome(model)
     )
     return rows.aggregate(by=[*model.factors, "failed"], **_totals(rows))
+
+
+def _cells_by_outcome(model: Model) -> ir.Table:
+    """`cells`, with each value of the outcome checked once for a cell and not once for a row."""
+    rows = model.table.select(**_keys(model), outcome=model.successes)
+    same = rows.aggregate(by=list(rows.columns), rows=rows.count())
+    moved = {model.successes.op(): same.outcome.op()}
+    failed = first_failed(model.outcome_checks).op().replace(moved, filter=ops.Value)
+    return same.aggregate(
+        by=[*model.factors, failed.to_expr().name("failed")],
+        rows=same["rows"].sum(),
+        successes=(to.real(same.outcome) * same["rows"]).sum(),
+    )
 
 
 def overview(model: Model) -> ir.Table:
