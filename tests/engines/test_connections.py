@@ -130,7 +130,7 @@ class TestPostgres:
 
     def test_many_branches_run_without_jit_and_the_session_keeps_its_own(self, engine, typed):
         @ibis.udf.scalar.builtin
-        def current_setting(name: str) -> str: ...
+        def current_setting(setting: str) -> str: ...
 
         def jit(branches):
             cases = ((ibis.random() > 2 + n, "never") for n in range(branches))
