@@ -28,4 +28,4 @@ def cases():
                 yield from even.jobs(title, table, run, warm_up)
                 if name == "postgres":
                     yield from functions.jobs(title, table, run)
-                    yield from commands.jobs(title, engine.url)
+                    yield from commands.jobs(title, engine.owner_url)
