@@ -20,7 +20,6 @@ from theseus_sql.sql.parse import columns_of
 # A group is the rows whose `by` passes every comparison: one for a value, two for a range.
 Group = tuple[tuple[Callable[[ir.Value, ir.Value], ir.Value], ir.Value], ...]
 LARGEST = 1.7976931348623157e308
-_NARROW = 30  # columns; leaving out the unused ones would take longer than it saves
 
 
 class Status(IntEnum):
@@ -122,11 +121,8 @@ def narrowed(
 
     if not conditions:
         return ops.Project(table, {name: value.op() for name, value in values.items()}).to_expr()
-    if len(table.schema()) <= _NARROW:
-        kept = ops.Filter(table, conditions)
-    else:
-        needed = ops.Project(table, {field.name: field for field in fields})
-        kept = ops.Filter(needed, moved(conditions, needed))
+    needed = ops.Project(table, {field.name: field for field in fields})
+    kept = ops.Filter(needed, moved(conditions, needed))
     return ops.Project(kept, dict(zip(values, moved(values.values(), kept), strict=True))).to_expr()
 
 
