@@ -51,7 +51,8 @@ def jobs(title, place, commands=ON_ORDERS):
             US: partial(run, [COMMAND, *(part for word in words for part in word)]),
             "a bare Ibis script": partial(run, [sys.executable, "-c", BARE, place, *keys]),
         }
-        yield Case(f"{title}: {line.replace(' @', '')}", contenders, None, apart=False)
+        name = f"{title}: {line.replace(' @', '')}"
+        yield Case(name, contenders, None, warm_up=True, apart=False)
 
 
 def cases():
