@@ -1,12 +1,17 @@
 """A ship or a fit parses a large CSV file for its first question, and at most once more."""
 
+from collections import Counter
+
 import numpy as np
 import pandas as pd
 import pytest
 from ibis import _
 
 import theseus_sql as ts
-from theseus_sql.sources import texts
+from theseus_sql import sources
+from theseus_sql.sources import repeats, texts
+from theseus_sql.sources.execute import fetch
+from theseus_sql.sources.origins import origin_of
 
 
 @pytest.fixture
@@ -96,3 +101,52 @@ def test_other_rows_never_stand_in_for_those_of_the_ship(path, asked, change):
         ship.table("region")
     if asked:
         assert len(ship.table("plan")) == 2
+
+
+@pytest.fixture
+def counting(monkeypatch):
+    """Our small file counts as large."""
+    monkeypatch.setattr(repeats, "_LARGE_BYTES", 0)
+    monkeypatch.setattr(repeats, "_HALF", 5000)
+
+
+def is_counted(path, columns):
+    return origin_of(sources.table_for(path, columns).op()).shuffled
+
+
+@pytest.mark.parametrize("question", QUESTIONS)
+def test_counted_rows_give_the_same_answers(path, counting, question):
+    assert is_counted(path, ["y", "period", "region", "spend"])
+    found = QUESTIONS[question](ts.compare(path, "y", by="period"))
+    wanted = QUESTIONS[question](ts.compare(pd.read_csv(path, parse_dates=["day"]), "y", "period"))
+    pd.testing.assert_frame_equal(found, wanted)
+
+
+def test_counted_rows_are_cleaned_and_all_kept(tmp_path, counting):
+    rows = ["n,a,1"] * 9000 + ["n, a ,1"] * 64 + ["n,b,NA"] * 65 + ["n,b,?", "n,,2", "n,b,"]
+    (tmp_path / "a.csv").write_text("\n".join(["note,group,y", *rows]))
+    table = sources.table_for(tmp_path / "a.csv", ["group", "y"], na_values="?")
+    assert origin_of(table.op()).shuffled
+    found = Counter(zip(*fetch(table.select("group", "y")).to_pydict().values(), strict=True))
+    assert found == {("a", 1): 9064, ("b", None): 67, (None, 2): 1}
+
+
+def test_a_late_type_is_found_among_counted_rows(tmp_path, counting):
+    (tmp_path / "a.csv").write_text("note,y\n" + "n,1\n" * 9000 + "n,0.5\n")
+    assert sources.table_for(tmp_path / "a.csv", "y").y.sum().execute() == 9000.5
+
+
+def test_ids_are_not_counted_even_in_runs(tmp_path, counting):
+    place = np.arange(60_000)
+    pd.DataFrame({"runs": place // 10, "cycle": place % 2000}).to_csv(tmp_path / "a.csv")
+    assert is_counted(tmp_path / "a.csv", "cycle")
+    assert not is_counted(tmp_path / "a.csv", "runs")
+
+
+def test_values_for_each_row_come_in_the_order_of_the_file(path, counting, parses):
+    fit, wanted = (ts.logit(data, "y ~ region + plan") for data in (path, pd.read_csv(path)))
+    pd.testing.assert_frame_equal(fit.marginal_effects(), wanted.marginal_effects())
+    assert len(parses) == 1
+    for values in (lambda f: f.predict(), lambda f: f.shap().columns()["plan"]):
+        np.testing.assert_allclose(values(fit).execute(), values(wanted).execute())
+    assert len(parses) == 2

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from typing import Any
+from typing import Any, TypeVar
 
 import ibis.expr.operations as ops
 import ibis.expr.types as ir
@@ -21,6 +21,7 @@ __all__ = [
     "EVERY_COLUMN",
     "Source",
     "category_order",
+    "in_order",
     "named_metric",
     "same_engine",
     "set_memory_limit",
@@ -30,6 +31,7 @@ __all__ = [
 ]
 
 DB_VARIABLE = "THESEUS_SQL_DB"
+Rowwise = TypeVar("Rowwise", bound=ir.Expr)
 
 
 def table(name_or_path: Any, db: Any = None, **read_options: Any) -> ir.Table:
@@ -46,7 +48,10 @@ def table(name_or_path: Any, db: Any = None, **read_options: Any) -> ir.Table:
 
 
 def table_for(data: Any, specs: Any, db: Any = None, **read_options: Any) -> ir.Table:
-    """`table`, for one question. Of a CSV file, only the columns in `specs` may have been read."""
+    """`table`, for one question.
+
+    Of a CSV file, only the columns in `specs` may have been read, and the rows may be in any order.
+    """
     return _table(data, db, read_options, words_of(specs))
 
 
@@ -82,6 +87,14 @@ def widened(table: ir.Table, specs: Any) -> ir.Table:
         if origin.whole and (words is None or any(is_mentioned(n, words) for n in origin.unread)):
             table = table.op().replace({stored: origin.whole().op()}).to_expr()
     return table
+
+
+def in_order(expr: Rowwise) -> Rowwise:
+    """`expr` on rows in their file's order, as any value for each row must be when users get it."""
+    for stored in expr.op().find(ops.DatabaseTable):
+        if ordered := origin_of(stored).in_order:
+            expr = expr.op().replace({stored: ordered().op()}).to_expr()
+    return expr
 
 
 def _table(data: Any, db: Any, read_options: dict[str, Any], words: Words | None) -> ir.Table:

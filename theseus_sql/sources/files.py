@@ -135,10 +135,12 @@ class Files:
         """Whether it pays to parse only some of the columns."""
         return self.kind is _CSV and sum(path.stat().st_size for path in self.paths) > _QUICK_BYTES
 
-    def open(self, words: Words | None) -> ir.Table:
+    def open(self, words: Words | None, in_order: bool = False) -> ir.Table:
         """The table. Of CSV files, only the columns that `words` mention may have been read."""
         # While a table is in use, its unchanged files are not parsed again.
-        options = replace(self.options, words=words if self.kind is _CSV else None)
+        options = replace(
+            self.options, words=words if self.kind is _CSV else None, in_order=in_order
+        )
         for key in ((self.options, self.versions), (options, self.versions)):
             if (known := _open.get(key)) is not None:
                 return known.to_expr()
@@ -151,6 +153,8 @@ class Files:
             table = self.kind.read(self.paths, self.label, self.shown, options)
         if (origin := origin_of(table.op())).unread:
             origin.whole = cache(partial(self.open, None))
+        if origin.shuffled:
+            origin.in_order = cache(partial(self.open, words, in_order=True))
         _open[options if origin.unread else self.options, self.versions] = table.op()
         return table
 

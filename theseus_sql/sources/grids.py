@@ -131,7 +131,8 @@ def cells_of(grids: Sequence[Grid], shown: str, usual_decimal: str | None) -> Ce
             f"buffer_size = {2 * LONGEST_LINE})"
         )
     query = " UNION ALL BY NAME ".join(queries)
-    return Cells(query, grids[0].names, usual_decimal, _tail(paths[-1]))
+    size = sum(grid.path.stat().st_size for grid in grids)
+    return Cells(query, grids[0].names, usual_decimal, _tail(paths[-1]), size)
 
 
 def _tail(path: Path) -> str | None:

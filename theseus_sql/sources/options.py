@@ -25,13 +25,15 @@ class ReadOptions:
     date_format: str | None = None
     na_values: tuple[str, ...] = ()
     text_columns: tuple[str, ...] = ()
-    # Not the user's: the words of the one question that the table is opened for.
+    # Not the user's: the words of the one question that the table is opened for, and whether
+    # it needs the rows in the file's order.
     words: frozenset[str] | None = None
+    in_order: bool = False
 
 
 def read_options(given: dict[str, Any], allowed: Collection[str], subject: str) -> ReadOptions:
     """Check the options that a user gave for `subject`, which takes those in `allowed`."""
-    known = [field.name for field in fields(ReadOptions) if field.name != "words"]
+    known = [f.name for f in fields(ReadOptions) if f.name not in ("words", "in_order")]
     options = dict(given)
     for name, value in given.items():
         if name not in known:

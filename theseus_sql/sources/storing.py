@@ -15,7 +15,7 @@ import duckdb
 import ibis.expr.types as ir
 
 from theseus_sql.errors import DataError, InputError
-from theseus_sql.sources import local
+from theseus_sql.sources import local, repeats
 from theseus_sql.sources.columns import (
     Column,
     columns_of,
@@ -48,13 +48,14 @@ class Cells:
     """A query whose columns c0, c1, ... hold the text under each of `names`.
 
     `usual_decimal` is the mark to assume where neither the user nor another column tells.
-    `tail` is the text of the last rows, where it is cheap to get.
+    `tail` is the text of the last rows, where it is cheap to get, and `size` the files' bytes.
     """
 
     query: str
     names: Sequence[str]
     usual_decimal: str | None = "."
     tail: str | None = None
+    size: int = 0
 
 
 def store(cells: Cells, label: str, shown: str, options: ReadOptions) -> ir.Table:
@@ -70,20 +71,20 @@ def store(cells: Cells, label: str, shown: str, options: ReadOptions) -> ir.Tabl
             con.execute(f"DROP TABLE {name}")
 
         few = _needed(cells, columns, options)
-        if few and _load_plain(con, name, cells.query, few, options, activity):
+        if few and (stored := _load_plain(con, name, cells, few, options, activity)):
             log_near_numbers(few, shown)
             unread = "CAST(error('this column was not read') AS VARCHAR)"
             listed = ", ".join(c.key if c.readings else unread for c in columns)
-            table = local.publish(label, f"SELECT {listed} FROM {name}", cells.names, drop)
+            table = local.publish(label, f"SELECT {listed} FROM {stored}", cells.names, drop)
             left_out = itertools.compress(table.columns, (not c.readings for c in columns))
-            return remember(table, Origin(unread=tuple(left_out)))
+            return remember(table, Origin(unread=tuple(left_out), shuffled=stored != name))
 
         if not take_sample(con, source, columns):
             raise DataError(f"{shown} has column names but no rows; export it again.")
         while True:
             fit(con, columns, candidates)
             unsure = settle(columns, options, cells.usual_decimal)
-            if not unsure and _load(con, name, source, columns, activity):
+            if not unsure and _load(con, name, _typed(source, columns), activity):
                 break
             if not find_misfits(con, source, columns, activity):
                 first = unsure[0]
@@ -122,18 +123,28 @@ def _needed(cells: Cells, columns: list[Column], options: ReadOptions) -> list[C
 def _load_plain(
     con: duckdb.DuckDBPyConnection,
     name: str,
-    query: str,
+    cells: Cells,
     columns: list[Column],
     options: ReadOptions,
     activity: str,
-) -> bool:
-    """Store these columns alone, unless one is ambiguous, changes type, or a row may be empty."""
+) -> str | None:
+    """Store these columns alone, and say what to select their rows from.
+
+    None if one is ambiguous or changes type, or a row may be empty.
+    """
+    keys = [column.key for column in columns]
+    query = f"SELECT {', '.join(keys)} FROM ({cells.query})"
     if not take_sample(con, _cleaned(query, columns, options.na_values), columns):
-        return False
+        return None
     fit(con, columns, readings(None))
-    source = _cleaned(query, columns, options.na_values, empty=_REFUSE)
-    is_sure = all(len(column.readings) == 1 for column in columns)
-    return is_sure and _load(con, name, source, columns, activity)
+    if any(len(column.readings) > 1 for column in columns):
+        return None
+    counting = not options.in_order and repeats.are_many(con, query, cells.size)
+    query = repeats.counted(query) if counting else query
+    query = _typed(_cleaned(query, columns, options.na_values, empty=_REFUSE), columns)
+    if not _load(con, name, repeats.in_pieces(query, keys) if counting else query, activity):
+        return None
+    return repeats.expanded(name) if counting else name
 
 
 def _cleaned(
@@ -145,18 +156,16 @@ def _cleaned(
     filled = " OR ".join(f"trim({c.key}) <> ''" for c in columns)
     # Nearly every row is settled by its first character.
     keep = f"CASE WHEN {columns[0].key} >= '!' THEN true WHEN {filled} THEN true ELSE {empty} END"
-    query = f"SELECT {kept} FROM ({query}) WHERE {keep}"
+    query = f"SELECT * REPLACE ({kept}) FROM ({query}) WHERE {keep}"
     if not na_values:
         return query
     listed = ", ".join(map(text, na_values))
     nulled = (f"CASE WHEN {c.key} NOT IN ({listed}) THEN {c.key} END AS {c.key}" for c in columns)
-    return f"SELECT {', '.join(nulled)} FROM ({query})"
+    return f"SELECT * REPLACE ({', '.join(nulled)}) FROM ({query})"
 
 
-def _load(
-    con: duckdb.DuckDBPyConnection, name: str, source: str, columns: list[Column], activity: str
-) -> bool:
-    """Store the typed columns, or stop at the first value that does not fit."""
+def _typed(source: str, columns: list[Column]) -> str:
+    """The columns in their types. It fails at the first value that does not fit."""
     refuse = f"CASE WHEN NOT {MISSING} THEN {_REFUSE} END"
     special = {
         # Text that looks the same is one label, however its accents and spaces are encoded.
@@ -169,10 +178,13 @@ def _load(
         [reading] = column.readings
         value = special.get(reading) or f"coalesce({reading.sql}, {refuse})"
         values.append(f"{value.replace('@', column.key)} AS {column.key}")
+    return f"SELECT * REPLACE ({', '.join(values)}) FROM ({source})"
+
+
+def _load(con: duckdb.DuckDBPyConnection, name: str, query: str, activity: str) -> bool:
+    """Store the rows, unless a value does not fit."""
     try:
-        run_duckdb(
-            con, f"CREATE TABLE {name} AS SELECT {', '.join(values)} FROM ({source})", activity
-        )
+        run_duckdb(con, f"CREATE TABLE {name} AS {query}", activity)
     except duckdb.InvalidInputException as error:
         if _MISFIT not in str(error):
             raise

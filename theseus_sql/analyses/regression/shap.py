@@ -70,7 +70,7 @@ class Shap(Result):
 
     def columns(self, data: Any = None) -> dict[str, ir.Column]:
         """Each variable's SHAP value as an Ibis column of `data`, or of the fitted rows."""
-        table, names = self._table(data), self._names
+        table, names = sources.in_order(self._table(data)), self._names
         found = zip(names, self._explainer.columns(table, names), strict=True)
         return {name: column.name(f"shap_{name}") for name, column in found}
 
