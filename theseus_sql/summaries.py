@@ -20,6 +20,7 @@ class Sums:
 
     `values` has the shape (cell, group, SUMS). In it x is held as x - centre * n, which keeps
     the digits of a metric with a large offset. Every property has the shape (cell, group).
+    Many cells are best held in Fortran's order: NumPy is slow along a short innermost axis.
     """
 
     values: Floats
@@ -58,9 +59,10 @@ class Sums:
 
     def pool(self, index: Array, size: int) -> Sums:
         """Add each cell into the one that `index` names, of `size` new cells."""
-        flat = self.values.reshape(len(self), int(np.prod(self.values.shape[1:])))
-        pooled = np.stack([np.bincount(index, column, size) for column in flat.T], axis=-1)
-        return Sums(pooled.reshape(size, *self.values.shape[1:]).astype(float), self.centre)
+        others = self.values.T.shape[:-1]
+        flat = self.values.T.reshape(int(np.prod(others)), len(self))
+        pooled = np.array([np.bincount(index, column, size) for column in flat], float)
+        return Sums(pooled.reshape(*others, size).T, self.centre)
 
     def as_trials(self) -> Sums:
         """The sums of a proportion as they would be with one row for each trial."""

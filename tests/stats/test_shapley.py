@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 import pytest
 from hypothesis import assume, given, settings
@@ -42,6 +44,23 @@ def test_many_subgroups_sum_to_the_change(weights, ratio):
     x = random.binomial(n.astype(int), [0.3, 0.4])
     change = np.diff(x.sum(axis=0) / n.sum(axis=0))[0]
     assert contributions(x, n, weights).contrib.sum() == pytest.approx(change, abs=1e-11)
+
+
+@pytest.mark.parametrize("weights", ["shares", "counts"])
+@pytest.mark.parametrize("gap", [15, 300])
+def test_equals_the_sum_over_subsets_where_the_nodes_are_too_few_to_be_exact(weights, gap):
+    n = np.column_stack([np.full(14, 400), 400 + gap * np.tile([1, -1], 7)])
+    x = np.random.default_rng(0).integers(n)
+    subsets = np.arange(2**14)
+    sides = (subsets[:, None] >> np.arange(14)) & 1
+    rates = x[np.arange(14), sides].sum(axis=1) / n[np.arange(14), sides].sum(axis=1)
+    chances = np.array([1 / (14 * math.comb(13, size)) for size in range(14)])
+    wanted = []
+    for j in range(14):
+        others = subsets[sides[:, j] == 0]
+        gains = rates[others | 1 << j] - rates[others]
+        wanted.append(chances[sides[others].sum(axis=1)] @ gains)
+    np.testing.assert_allclose(contributions(x, n, weights).contrib, wanted, rtol=0, atol=1e-12)
 
 
 def test_a_numerator_without_a_denominator_has_no_rate():

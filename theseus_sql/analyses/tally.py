@@ -104,10 +104,10 @@ class Tally:
         position, values = distinct([fetched[key] for key in keys], len(fetched))
         groups = len(self.study.labels)
         size = len(values[0]) if values else 1
-        slot = position * groups + floats(fetched, "g").astype(int)
+        slot = floats(fetched, "g").astype(int) * size + position
         sums = [np.bincount(slot, column, size * groups) for column in self._sums(fetched)]
         centre = self.totals.sums.centre if centre is None else centre
-        table = np.stack(sums, axis=-1).reshape(size, groups, len(SUMS)).astype(float)
+        table = np.array(sums, float).reshape(len(SUMS), groups, size).T
         return Cells(values, Sums(table, centre), fetched, position)
 
     def _sums(self, fetched: pa.Table) -> list[Array]:

@@ -16,7 +16,7 @@ _GAUSS = np.polynomial.legendre.leggauss(4)
 
 def row_moments(sums: Sums) -> SubgroupMoments:
     """The moments when each row is a unit, and so lies in one subgroup of one group."""
-    own = np.zeros((len(sums), 4, 4))
+    own = np.zeros((len(sums), 4, 4), order="F")
     products = sums.products
     own[:, :2, :2], own[:, 2:, 2:] = products[:, 0], products[:, 1]
     return SubgroupMoments(sums.rows, own, own)
@@ -79,12 +79,13 @@ def _gradients(sums: Sums, weights: str) -> tuple[Floats, Floats]:
     for t, weight in rule:
         others = (1 - t) * rest[0] + t * rest[1]
         for group, sign in enumerate((-1, 1)):
-            x, n = z[group] + others
+            x, n = slope = z[group] + others
             inverse = divide(np.ones(1), n, 0.0)
-            slope = np.stack([inverse, -x * inverse**2]) * (sign * weight)
+            by_x = inverse * weight * sign
+            slope[1], slope[0] = -x * inverse * by_x, by_x
             by_own[group] += slope
-            by_rest[0] += (1 - t) * slope
             by_rest[1] += t * slope
+    by_rest[0] = by_own[0] + by_own[1] - by_rest[1]
 
     own, total = by_own - by_rest, by_rest
     if weights == "shares":

@@ -19,7 +19,7 @@ MIN_OVERLAP = 0.05
 
 _STEP = 0.3
 _BLOCK = 1 << 17  # values in a work array: it stays in the processor's cache
-_FIRST_NODES = 24
+_FEW_NODES, _FIRST_NODES = 6, 24
 _MOST_NODES = 768
 
 
@@ -37,6 +37,8 @@ def overlap(n: Floats) -> float:
 
 def contributions(x: Floats, n: Floats, weights: str = "shares") -> Contributions:
     """Each subgroup's part of the change, from its sums of the shape (subgroup, group)."""
+    # NumPy is slow along a short last axis, unless that is the outermost in memory.
+    x, n = np.asfortranarray(x), np.asfortranarray(n)
     totals = n.sum(axis=0)
     # Besides improving conditioning, this gives the empty ship the mean of the two rates.
     x = x - (x.sum(axis=0) / totals).mean() * n
@@ -55,7 +57,7 @@ def contributions(x: Floats, n: Floats, weights: str = "shares") -> Contribution
     change = np.diff(x.sum(axis=0) / n.sum(axis=0))[0]
     tolerance = 1e-12 * (np.abs(x).sum(axis=0) / n.sum(axis=0)).sum()
     s, s_weights = _s_rule(n)
-    nodes = _FIRST_NODES
+    nodes = _FEW_NODES if _is_flat(n) else _FIRST_NODES
     while True:
         t, t_weights, exact = _t_rule(nodes, len(n), *n.sum(axis=0))
         found = _integrate(sizes, amounts, copies, s, s_weights, t, t_weights)
@@ -68,6 +70,13 @@ def contributions(x: Floats, n: Floats, weights: str = "shares") -> Contribution
     rate_effect = np.nan_to_num(np.diff(divide(x, n))[:, 0]) * size_weight
     rate_effect[no_rate] = np.nan
     return Contributions(contrib + 0.0, rate_effect + 0.0, contrib - rate_effect)
+
+
+def _is_flat(n: Floats) -> bool:
+    """Whether no swap changes the ship's size by much, so that the integrand barely bends in t."""
+    # The error of six nodes is about a thousandth of the sixth power of this sum of squares.
+    gaps = n[:, 1] - n[:, 0]
+    return bool(abs(gaps.sum()) < 0.01 and gaps @ gaps < 0.005)
 
 
 def _without_copies(table: Floats) -> tuple[Floats, Array, Floats]:
