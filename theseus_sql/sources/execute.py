@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 from datetime import timedelta
 from decimal import Decimal
+from types import NoneType
 from typing import Any
 
 import ibis
@@ -141,6 +142,9 @@ def _duration(months: int, days: int, nanoseconds: int) -> timedelta:
 
 
 def _from_values(values: Sequence[Any], dtype: dt.DataType, wanted: pa.DataType) -> Any:
+    plain = float if dtype.is_floating() else str if pa.types.is_string(wanted) else None
+    if plain and set(map(type, values)) <= {plain, NoneType}:
+        return pa.array(values, wanted)
     if dtype.is_floating():
         return pa.array([None if value is None else float(value) for value in values], wanted)
     if pa.types.is_string(wanted):

@@ -64,8 +64,9 @@ class Ranks:
         `gain` is how much sensitivity plus specificity rises when the threshold moves from the
         bottom of the band up to this score.
         """
-        ties = rows.aggregate(by="eta", wins=rows.wins.sum(), losses=rows.losses.sum())
-        ties = ties.mutate(band=self._band(ties.eta))
+        # With the band as a key, an engine that groups by sorting need not sort again.
+        rows = rows.mutate(band=self._band(rows.eta))
+        ties = rows.aggregate(by=["band", "eta"], wins=rows.wins.sum(), losses=rows.losses.sum())
         so_far = ibis.cumulative_window(group_by="band", order_by="eta")
         wins, losses = (ties[name].sum().over(so_far) - ties[name] for name in ("wins", "losses"))
         ties = ties.mutate(missed=wins, beaten=losses)
