@@ -36,7 +36,7 @@ def spread_of(profile: Mapping[str, Any], name: str) -> Spread:
 def first_request(tally: Tally, column: Column, seen: Spread | None = None) -> Request:
     """The request for a first histogram, planned from what some of the rows hold."""
     if seen is None:
-        sample = cells.first_rows(tally.study.parts[0], v=ordinals(column)[0])
+        sample = cells.first_rows(tally.study.parts[0], cells.SPREAD_ROWS, v=ordinals(column)[0])
         seen = spread_of(fetch(cells.profile(sample, count_values=False)).to_pylist()[0], "v")
     size = min(seen.high - seen.low + 3, 10_000) if isinstance(seen.low, int) else 10_000
     return _request(column, first_grid(seen), size)

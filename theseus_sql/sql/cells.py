@@ -27,6 +27,7 @@ from theseus_sql.sql.rows import (
 )
 
 _PILOT_ROWS = 50_000
+SPREAD_ROWS = 10_000  # enough to see where numbers lie, though not to count their values
 _REFUSED = (Status.NEGATIVE, Status.NOT_BINOMIAL)  # one such row stops the analysis
 
 
@@ -146,9 +147,9 @@ def _summed(rows: Rows, table: ir.Table, keys: list[str], extents: list[str]) ->
     return summed.mutate(g=rows.group(summed.g)) if rows.groups_by_text() else summed
 
 
-def first_rows(rows: Rows, **values: ir.Value) -> ir.Table:
+def first_rows(rows: Rows, most: int = _PILOT_ROWS, /, **values: ir.Value) -> ir.Table:
     """A few rows, to plan a statement by. No result may depend on which they are."""
-    return rows.select(**values).limit(_PILOT_ROWS)
+    return rows.select(**values).limit(most)
 
 
 def profile(table: ir.Table, count_values: bool) -> ir.Table:

@@ -60,7 +60,9 @@ def _fit(places: Array, wins: Floats, losses: Floats) -> Floats | None:
             curvature[across, down] = block.T
         return penalised(Point(b, value, gradient, curvature), ridge)
 
-    found = maximise(evaluate, np.zeros(len(ridge)), gains_under(1e-12), 200)
+    start = np.zeros(size)
+    start[:2] = math.log((wins.sum() + 0.5) / (losses.sum() + 0.5))
+    found = maximise(evaluate, start, gains_under(1e-12), 200)
     return None if found is None else found[0].coefficients + found[1]
 
 
