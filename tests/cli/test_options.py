@@ -63,7 +63,8 @@ def test_a_remedy_for_a_file_names_an_option_that_works(run, folder):
 
 def test_every_option_for_reading_is_offered():
     offered = {parameter.name for parameter in main.commands["explain"].params}
-    assert {field.name for field in dataclasses.fields(ReadOptions)} - offered == {"words"}
+    ours = {"words", "in_order"}
+    assert {field.name for field in dataclasses.fields(ReadOptions)} - offered == ours
 
 
 def test_the_name_of_the_output_picks_its_format(run, folder):

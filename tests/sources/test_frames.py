@@ -22,6 +22,11 @@ def test_each_kind_of_frame(make):
     assert fetch(ts.table(make(VALUES))).to_pydict() == VALUES
 
 
+def test_nan_is_null_in_the_rows_that_a_fit_hands_back():
+    frame = pd.DataFrame({"y": [0, 1, 0, 1], "x": [1, 2, 4, 3], "other": [1.0, np.nan, 3, 5]})
+    assert ts.logit(frame, "y ~ x").shap().table().other.mean().execute() == 3
+
+
 def test_odd_pandas_columns():
     frame = pd.DataFrame(
         {

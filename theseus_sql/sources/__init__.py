@@ -13,7 +13,7 @@ from theseus_sql.sources.databases import connect, find_table, split_name
 from theseus_sql.sources.files import Files, is_path
 from theseus_sql.sources.frames import is_frame, open_frame
 from theseus_sql.sources.local import set_memory_limit
-from theseus_sql.sources.mentions import EVERY_COLUMN, Words, is_mentioned, words_of
+from theseus_sql.sources.mentions import EVERY_COLUMN, is_mentioned, words_of
 from theseus_sql.sources.origins import category_order, named_metric, origin_of, same_engine
 from theseus_sql.sources.spark import is_spark, open_spark_frame
 
@@ -21,7 +21,7 @@ __all__ = [
     "EVERY_COLUMN",
     "Source",
     "category_order",
-    "in_order",
+    "for_users",
     "named_metric",
     "same_engine",
     "set_memory_limit",
@@ -44,15 +44,17 @@ def table(name_or_path: Any, db: Any = None, **read_options: Any) -> ir.Table:
     Text files take `separator`, `encoding`, `header_row`, `footer_rows`, `decimal`, `dayfirst`,
     `date_format`, `na_values` and `text_columns`; workbooks also take `sheet`.
     """
-    return _table(name_or_path, db, read_options, None)
+    found = _find(name_or_path, db, read_options, guarded=False)
+    return found.open(None) if isinstance(found, Files) else found
 
 
 def table_for(data: Any, specs: Any, db: Any = None, **read_options: Any) -> ir.Table:
     """`table`, for one question.
 
-    Of a CSV file, only the columns in `specs` may have been read, and the rows may be in any order.
+    Of a CSV file, only the columns in `specs` may have been read. Rows go out through `for_users`.
     """
-    return _table(data, db, read_options, words_of(specs))
+    found = _find(data, db, read_options)
+    return found.open(words_of(specs)) if isinstance(found, Files) else found
 
 
 class Source:
@@ -89,20 +91,17 @@ def widened(table: ir.Table, specs: Any) -> ir.Table:
     return table
 
 
-def in_order(expr: Rowwise) -> Rowwise:
-    """`expr` on rows in their file's order, as any value for each row must be when users get it."""
+def for_users(expr: Rowwise) -> Rowwise:
+    """`expr` as users should get it: a file's rows in their order, and pandas's NaN as NULL."""
     for stored in expr.op().find(ops.DatabaseTable):
-        if ordered := origin_of(stored).in_order:
-            expr = expr.op().replace({stored: ordered().op()}).to_expr()
+        if proper := origin_of(stored).for_users:
+            expr = expr.op().replace({stored: proper().op()}).to_expr()
     return expr
 
 
-def _table(data: Any, db: Any, read_options: dict[str, Any], words: Words | None) -> ir.Table:
-    found = _find(data, db, read_options)
-    return found.open(words) if isinstance(found, Files) else found
-
-
-def _find(data: Any, db: Any, read_options: dict[str, Any]) -> ir.Table | Files:
+def _find(
+    data: Any, db: Any, read_options: dict[str, Any], guarded: bool = True
+) -> ir.Table | Files:
     options = {key: value for key, value in read_options.items() if value not in (None, (), [])}
     if isinstance(data, str | os.PathLike):
         name = os.fspath(data)
@@ -119,7 +118,7 @@ def _find(data: Any, db: Any, read_options: dict[str, Any]) -> ir.Table | Files:
     if is_spark(data, "DataFrame"):
         return open_spark_frame(data)
     if is_frame(data):
-        return open_frame(data)
+        return open_frame(data, guarded=guarded)
     raise InputError(
         f"data is a {type(data).__name__}; give a path, a table's name with db=, an Ibis table, "
         "or a pandas, Polars, Arrow or Spark frame."

@@ -154,7 +154,7 @@ class Files:
         if (origin := origin_of(table.op())).unread:
             origin.whole = cache(partial(self.open, None))
         if origin.shuffled:
-            origin.in_order = cache(partial(self.open, words, in_order=True))
+            origin.for_users = cache(partial(self.open, words, in_order=True))
         _open[options if origin.unread else self.options, self.versions] = table.op()
         return table
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import sys
+from functools import cache, partial
 from typing import Any
 
 import ibis.expr.types as ir
@@ -47,8 +48,11 @@ def _is_polars(data: object) -> bool:
     return polars is not None and isinstance(data, polars.DataFrame | polars.LazyFrame)
 
 
-def open_frame(frame: Any, label: str = "data") -> ir.Table:
-    """The frame as it is now. Later changes to it are not seen."""
+def open_frame(frame: Any, label: str = "data", guarded: bool = False) -> ir.Table:
+    """The frame as it is now. Later changes to it are not seen.
+
+    pandas's NaN becomes NULL, unless the table is only for our statements, which are `guarded`.
+    """
     with reporting(DataError, "Cannot read the data frame", "mend or drop the column"):
         keep, nan_is_null, enums = None, [], []
         if isinstance(frame, pd.DataFrame | dict):
@@ -66,7 +70,7 @@ def open_frame(frame: Any, label: str = "data") -> ir.Table:
         keys = [f"c{place}" for place in range(len(columns))]
         rows = pa.table([_readable(column) for column in columns], names=keys)
         selected = ", ".join(
-            f"nullif({key}, 'NaN')" if nan else key
+            f"nullif({key}, 'NaN')" if nan and not guarded else key
             for key, nan in itertools.zip_longest(keys, nan_is_null)
         )
         raw = f"theseus frame {next(_serial)}"
@@ -82,7 +86,8 @@ def open_frame(frame: Any, label: str = "data") -> ir.Table:
             name: enum or dictionary_order(column)
             for name, column, enum in itertools.zip_longest(table.columns, rows.columns, enums)
         }
-        return remember(table, Origin(order=orders.get))
+        proper = cache(partial(open_frame, keep, label)) if guarded and any(nan_is_null) else None
+        return remember(table, Origin(order=orders.get, for_users=proper))
 
 
 def dictionary_order(column: pa.ChunkedArray) -> Order:

@@ -29,9 +29,9 @@ class Origin:
     # Of a file that was parsed for one question: the columns left out, and how to get them all.
     unread: tuple[str, ...] = ()
     whole: Callable[[], ir.Table] | None = None
-    # Whether its rows have lost the file's order, and how to get them in it.
-    shuffled: bool = False
-    in_order: Callable[[], ir.Table] | None = None
+    shuffled: bool = False  # its rows have lost the file's order
+    # Of a table that is fit only for our own statements: how to get one that is fit for users'.
+    for_users: Callable[[], ir.Table] | None = None
 
 
 # Both are keyed by identity, since Ibis takes any two in-memory connections to be equal.

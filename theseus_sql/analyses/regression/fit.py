@@ -199,7 +199,7 @@ class Fit(Result):
         value = eta if type == "link" else probability(self.link, eta)
         if data is not None or not factors:
             value = fitted.where_known(table, factors, value)
-        return sources.in_order(value.name("prediction"))
+        return sources.for_users(value.name("prediction"))
 
     def marginal_effects(self, at: str = "overall") -> pd.DataFrame:
         """Each variable's effect on the probability, in the columns of `tidy`.

@@ -70,13 +70,13 @@ class Shap(Result):
 
     def columns(self, data: Any = None) -> dict[str, ir.Column]:
         """Each variable's SHAP value as an Ibis column of `data`, or of the fitted rows."""
-        table, names = sources.in_order(self._table(data)), self._names
+        table, names = sources.for_users(self._table(data)), self._names
         found = zip(names, self._explainer.columns(table, names), strict=True)
         return {name: column.name(f"shap_{name}") for name, column in found}
 
     def table(self, data: Any = None) -> ir.Table:
         """`data`, or the fitted rows, with a column `shap_<variable>` for each variable."""
-        table = sources.widened(self._table(data), sources.EVERY_COLUMN)
+        table = sources.for_users(sources.widened(self._table(data), sources.EVERY_COLUMN))
         return table.mutate(*self.columns(table).values())
 
     def plot(self, n: int = 10, ax: Axes | None = None) -> Axes:
