@@ -146,6 +146,8 @@ class Grid:
 def divide(top: Array, bottom: Array, otherwise: float = np.nan) -> Floats:
     """`top / bottom`, and `otherwise` where the bottom is 0."""
     zero = np.equal(bottom, 0)
-    if not zero.any():
+    if not np.count_nonzero(zero):
         return np.asarray(np.divide(top, bottom), float)
-    return np.where(zero, otherwise, top / np.where(zero, 1.0, bottom))
+    quotient = np.asarray(np.divide(top, bottom + zero), float)
+    np.copyto(quotient, otherwise, where=zero)
+    return quotient

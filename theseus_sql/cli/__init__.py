@@ -65,7 +65,7 @@ def main() -> None:
     """Explain, test and model a change in a rate metric, in SQL, where the data lives."""
     # Importing Ibis and pandas makes many objects and no garbage; looking for some, again
     # and again and once more at exit, takes a good part of a short command.
-    gc.set_threshold(200_000)
+    gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
 
 

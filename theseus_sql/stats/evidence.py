@@ -6,6 +6,7 @@ of buckets of units (table, subgroup, group, bucket). docs/method.md gives the r
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -124,16 +125,19 @@ def _unequal(
     pooled = divide(sums.centred.sum(axis=-1), sums.n.sum(axis=-1), 0.0)
     fitted, k = np.broadcast_to(pooled[..., None], rates.shape), np.ones((len(rates), 1))
     lever = np.where(scaled, rates[..., 0] + centre, 1.0)
+    variances_at, counted = _variances(sums, binary, tested), tested * 1.0
     for _ in range(_ROUNDS):
-        variances = _variances(sums, fitted, binary, tested)
-        weights = divide(tested * 1.0, variances[..., 1] + k**2 * variances[..., 0], 0.0)
+        variances = variances_at(fitted)
+        weights = divide(counted, variances[..., 1] + k**2 * variances[..., 0], 0.0)
         slope = np.where(scaled, fitted[..., 0] + centre, 1.0)
         gaps = rates[..., 1] - k * rates[..., 0] + (1 - k) * centre
-        step = divide(_total(weights * slope * gaps), _total(weights * slope * lever), 0.0)
+        leaning = weights * slope
+        step = divide(_total(leaning * gaps), _total(leaning * lever), 0.0)
         gaps, k = gaps - step * lever, k + step * scaled
-        weights = divide(tested * 1.0, variances[..., 1] + k**2 * variances[..., 0], 0.0)
-        pulls = variances * np.stack([k, -np.ones_like(k)], axis=-1)
-        fitted = rates + pulls * (weights * gaps)[..., None]
+        weights = divide(counted, variances[..., 1] + k**2 * variances[..., 0], 0.0)
+        fitted = variances * (weights * gaps)[..., None]
+        fitted[..., 0] *= -k
+        fitted = rates - fitted
 
     squares, weight = (weights * gaps**2).sum(axis=1), weights.sum(axis=1)
     if binary:
@@ -150,33 +154,40 @@ def _unequal(
     return _clustered(squares, z * (df > 0)[:, None, None], df, df, weight)
 
 
-def _chances(sums: Sums, fitted: Floats) -> Floats:
+def _chances(sums: Sums) -> Callable[[Floats], Floats]:
+    """Fitted rates, kept half an event from 0 and 1."""
     floor = divide(np.array(0.5), sums.n.sum(axis=-1, keepdims=True), 0.5)
-    return np.clip(fitted, floor, 1 - floor)
+    ceiling = 1 - floor
+    return lambda fitted: np.minimum(np.maximum(fitted, floor), ceiling)
 
 
 def _deviance(sums: Sums, fitted: Floats) -> Floats:
-    chance = _chances(sums, fitted)
+    chance = _chances(sums)(fitted)
     terms = rel_entr(sums.x, sums.n * chance) + rel_entr(
         np.maximum(sums.n - sums.x, 0), sums.n * (1 - chance)
     )
     return 2 * terms.sum(axis=-1)
 
 
-def _variances(sums: Sums, fitted: Floats, binary: bool, tested: Array) -> Floats:
-    """The variance of each rate, if the fitted rates were true and rows independent."""
+def _variances(sums: Sums, binary: bool, tested: Array) -> Callable[[Floats], Floats]:
+    """The variance of each rate, if given rates were true and rows independent."""
     if binary:
-        chance = _chances(sums, fitted)
-        return divide(chance * (1 - chance), sums.n, 0.0)
-    squares, n = (v * tested[..., None] for v in (residual_squares(sums.products, fitted), sums.n))
-    size = n.sum(axis=-1, keepdims=True)
-    overall = divide(_total(squares.sum(axis=-1, keepdims=True)), _total(size), 0.0)
+        chances, inverse = _chances(sums), divide(np.ones(1), sums.n, 0.0)
+        return lambda fitted: (chance := chances(fitted)) * (1 - chance) * inverse
+    products, n = sums.products * tested[..., None, None, None], sums.n * tested[..., None]
+    size, inverse = n.sum(axis=-1, keepdims=True), divide(np.ones(1), n**2, 0.0)
     rate = divide(_total(sums.x.sum(axis=-1, keepdims=True)), _total(size), 0.0)
-    # A skewed metric shows its variance only when a large value turns up. So take the largest of
-    # the group's own, that of both groups, and what one usual event would give.
-    pooled = divide(squares.sum(axis=-1, keepdims=True), size, 0.0)
-    one_event = overall * np.minimum(divide(overall, size * rate**2, 1.0), 1)
-    return divide(np.maximum(squares, n * np.maximum(pooled, one_event)), n**2, 0.0)
+
+    def variances(fitted: Floats) -> Floats:
+        squares = residual_squares(products, fitted)
+        both = squares.sum(axis=-1, keepdims=True)
+        overall = divide(_total(both), _total(size), 0.0)
+        # A skewed metric shows its variance only when a large value turns up. So take the largest
+        # of the group's own, that of both groups, and what one usual event would give.
+        one_event = overall * np.minimum(divide(overall, size * rate**2, 1.0), 1)
+        return np.maximum(squares, n * np.maximum(divide(both, size, 0.0), one_event)) * inverse
+
+    return variances
 
 
 def _mix(sums: Sums, buckets: Sums | None) -> Signal:
