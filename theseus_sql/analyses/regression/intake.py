@@ -58,7 +58,8 @@ def _room(width: int) -> int:
 
 def _repeats(model: Model, rows: int) -> bool:
     """Whether the first rows suggest that there are few cells."""
-    if not model.factors:
+    # The limit on terms leaves two categories few cells, so they are spared a statement.
+    if len(model.factors) <= 2 and all(factor.is_category for factor in model.factors.values()):
         return True
     (seen,) = fetch(census.probe(model, rows)).to_pylist()
     return bool((seen["rows"] or 0) < rows or seen["alone"] <= _RARELY_NEW * rows)
