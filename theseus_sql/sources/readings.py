@@ -6,6 +6,7 @@ DuckDB's own casts are too willing: they round 1.6 to an integer and drop the ze
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from theseus_sql.sources.local import text
@@ -15,8 +16,15 @@ _MISSING = (
     *("na", "n/a", "<na>", "nan", "-nan", "nat", "null", "none", "\\n", "-", "--", ".", "–", "—"),
     *("#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"),
 )
-MISSING = f"lower(@) IN ({', '.join(map(text, _MISSING))})"
 _TIMES = (" %H:%M:%S", " %H:%M", " %H:%M:%S.%f", " %I:%M:%S %p", " %I:%M %p")
+
+
+def is_among(value: str, texts: Iterable[str]) -> str:
+    """Not by IN: DuckDB makes a join of that, which shuffles the rows and looks at every one."""
+    return f"(list_position([{', '.join(map(text, texts))}], {value}) IS NOT NULL)"
+
+
+MISSING = f"(@ IS NULL OR {is_among('lower(@)', _MISSING)})"
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,7 @@ from theseus_sql.sources.local import text
 from theseus_sql.sources.mentions import is_mentioned
 from theseus_sql.sources.options import ReadOptions
 from theseus_sql.sources.origins import Origin, remember
-from theseus_sql.sources.readings import MISSING, NOTHING, TEXT, readings
+from theseus_sql.sources.readings import MISSING, NOTHING, TEXT, is_among, readings
 
 _MISFIT = "a value does not fit its type"
 _REFUSE = f"error({text(_MISFIT)})"
@@ -159,8 +159,8 @@ def _cleaned(
     query = f"SELECT * REPLACE ({kept}) FROM ({query}) WHERE {keep}"
     if not na_values:
         return query
-    listed = ", ".join(map(text, na_values))
-    nulled = (f"CASE WHEN {c.key} NOT IN ({listed}) THEN {c.key} END AS {c.key}" for c in columns)
+    keys = (column.key for column in columns)
+    nulled = (f"CASE WHEN NOT {is_among(key, na_values)} THEN {key} END AS {key}" for key in keys)
     return f"SELECT * REPLACE ({', '.join(nulled)}) FROM ({query})"
 
 

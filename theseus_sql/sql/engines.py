@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from importlib import import_module
 from typing import Any
 
@@ -14,6 +15,7 @@ from sqlglot.dialects import DuckDB
 
 from theseus_sql.errors import check_choice
 from theseus_sql.sql.chains import chain_query
+from theseus_sql.sql.functions import balanced
 
 # The names that users give, and Ibis's compiler for each.
 DIALECTS = {
@@ -34,6 +36,7 @@ _ALIASES = {"pyspark": "spark", "postgresql": "postgres"}
 _SPARKS = ("pyspark", "databricks")
 # These read a column so cheaply, or so near, that a statement for each few columns is fastest.
 _CHEAP_SCANS = {"duckdb", "sqlite", "clickhouse"}
+_SHORT_LIST = 4
 
 
 @ibis.udf.scalar.builtin
@@ -183,6 +186,20 @@ def _named(dialect: str) -> str:
     name = _ALIASES.get(name, name)
     check_choice("dialect", name, DIALECTS)
     return name
+
+
+def order_keeping(value: ir.Value) -> ir.Value:
+    """`value` without long IN lists. DuckDB makes a join of one, and so shuffles the rows."""
+
+    def split(op: ops.Value, changed: dict[str, Any] | None) -> ops.Value:
+        op = op.__recreate__(changed) if changed else op
+        if not isinstance(op, ops.InValues) or len(op.options) <= _SHORT_LIST:
+            return op
+        starts = range(0, len(op.options), _SHORT_LIST)
+        lists = [ops.InValues(op.value, op.options[i : i + _SHORT_LIST]).to_expr() for i in starts]
+        return balanced(operator.or_, lists).op()
+
+    return value.op().replace(split, filter=ops.Value).to_expr()
 
 
 def computed_once(table: ir.Table) -> ir.Table:

@@ -12,6 +12,7 @@ import ibis.expr.types as ir
 
 from theseus_sql.errors import InputError
 from theseus_sql.sql import coercion as to
+from theseus_sql.sql.engines import order_keeping
 from theseus_sql.sql.guards import is_missing, lean, needed
 from theseus_sql.sql.keys import category
 from theseus_sql.sql.metric import parse_metric
@@ -47,7 +48,7 @@ class Factor:
 
     @classmethod
     def read(cls, table: ir.Table, piece: Piece) -> Factor:
-        value = resolve(table, piece.sql, "formula")
+        value = order_keeping(resolve(table, piece.sql, "formula"))
         dtype, typed = value.type(), bind(table, piece.sql)
         column = next((c for c in columns_of(value) if table[c].op() == typed), None)
         plain = dtype.is_numeric() or dtype.is_boolean() or dtype.is_string()
@@ -208,7 +209,7 @@ class Model:
         """The model on the rows that pass every check, of which some fail only `checks`."""
         model = self
         if checks:
-            kept = self.table.filter(~any_of([check.fails for check in checks]))
+            kept = self.table.filter(order_keeping(~any_of([check.fails for check in checks])))
             pieces = {key: factor.piece for key, factor in self.factors.items()}
             model = self._bound(kept, self.outcome, pieces, self.terms, self.intercept, self.units)
         sure = frozenset().union(*(needed(factor.value) for factor in model.factors.values()))
@@ -233,7 +234,7 @@ def first_failed(checks: Sequence[Check]) -> ir.Value:
 
 def unseen(factor: Factor, levels: Iterable[Any]) -> Check:
     value = factor.stored()
-    fails = value.notin([constant(level, value) for level in levels])
+    fails = order_keeping(value.notin([constant(level, value) for level in levels]))
     return Check(fails, f"{factor.name} has a value that the fit did not see")
 
 
