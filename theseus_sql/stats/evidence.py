@@ -135,9 +135,9 @@ def _unequal(
         step = divide(_total(leaning * gaps), _total(leaning * lever), 0.0)
         gaps, k = gaps - step * lever, k + step * scaled
         weights = divide(counted, variances[..., 1] + k**2 * variances[..., 0], 0.0)
-        fitted = variances * (weights * gaps)[..., None]
-        fitted[..., 0] *= -k
-        fitted = rates - fitted
+        pulls = variances * (weights * gaps)[..., None]
+        pulls[..., 0] *= -k
+        fitted = rates - pulls
 
     squares, weight = (weights * gaps**2).sum(axis=1), weights.sum(axis=1)
     if binary:

@@ -79,10 +79,10 @@ def _gradients(sums: Sums, weights: str) -> tuple[Floats, Floats]:
     for t, weight in rule:
         others = (1 - t) * rest[0] + t * rest[1]
         for group, sign in enumerate((-1, 1)):
-            x, n = slope = z[group] + others
+            x, n = z[group] + others
             inverse = divide(np.ones(1), n, 0.0)
             by_x = inverse * weight * sign
-            slope[1], slope[0] = -x * inverse * by_x, by_x
+            slope = np.stack([by_x, -x * inverse * by_x])
             by_own[group] += slope
             by_rest[1] += t * slope
     by_rest[0] = by_own[0] + by_own[1] - by_rest[1]
